@@ -1,63 +1,33 @@
 #include "engine/file/input.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <iconv.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "base/spill.h"
+#include "engine/file/bytes.h"
 
-enum { STEP = 1 << 16 };
+enum { STEP = 1 << 16, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
 #define NO_CONVERTER ((iconv_t)(-1))
 
 struct file_input {
     const struct source_settings *settings;
-    int descriptor;
-    struct stat as_opened;
-    bool is_pipe;
-    gzFile gzip;     /* NULL unless the file is of that kind */
+    struct file_bytes *file;
+    z_stream *gzip;  /* NULL unless the file is of that kind */
     ZSTD_DCtx *zstd; /* likewise */
     struct buffer packed;
     size_t packed_used;
     bool is_within_frame;
-    uint64_t offset; /* in the file, unless it is gzip */
+    uint64_t offset; /* in the file */
     iconv_t converter;
     struct buffer unconverted;
 };
 
-static bool copy_to_spill(struct file_input *input, struct error *err)
-{
-    const char *folder = input->settings->work_dir;
-    int copy = spill_descriptor(folder, err);
-    if (copy < 0)
-        return false;
-    char bytes[STEP];
-    ssize_t length;
-    bool ok = true;
-    while (ok && (length = read(input->descriptor, bytes, sizeof bytes)) != 0) {
-        ok = length > 0 || error_set(err, ERROR_SETUP, "cannot be read: %s", strerror(errno));
-        for (ssize_t done = 0, wrote; ok && done < length; done += wrote) {
-            wrote = write(copy, bytes + done, (size_t)(length - done));
-            ok = wrote > 0 || spill_failed(folder, err);
-        }
-    }
-    close(input->descriptor);
-    input->descriptor = copy;
-    return ok && fstat(copy, &input->as_opened) == 0 && lseek(copy, 0, SEEK_SET) == 0;
-}
-
 /* pzstd starts with a frame that is to be skipped. */
-static bool starts_as_zstd(int descriptor)
+static bool starts_as_zstd(const unsigned char bytes[4])
 {
-    unsigned char bytes[4];
-    if (pread(descriptor, bytes, sizeof bytes, 0) != sizeof bytes)
-        return false;
     uint32_t magic =
         (uint32_t)bytes[3] << 24 | (uint32_t)(bytes[2] << 16 | bytes[1] << 8 | bytes[0]);
     return magic == ZSTD_MAGICNUMBER ||
@@ -66,17 +36,18 @@ static bool starts_as_zstd(int descriptor)
 
 static bool open_file(struct file_input *input, struct error *err)
 {
-    const char *path = input->settings->endpoint, *encoding = input->settings->file.encoding;
-    input->descriptor = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
-    if (input->descriptor < 0 || fstat(input->descriptor, &input->as_opened) != 0)
-        return error_set(err, ERROR_SETUP, "cannot be opened: %s", strerror(errno));
-    input->is_pipe = !S_ISREG(input->as_opened.st_mode);
-    if (input->is_pipe && !copy_to_spill(input, err))
+    const char *encoding = input->settings->file.encoding;
+    input->file = file_bytes_open(input->settings, err);
+    if (!input->file)
         return false;
     if (encoding && (input->converter = iconv_open("UTF-8", encoding)) == NO_CONVERTER)
         return error_set(err, ERROR_USAGE, "'%s' is not an encoding; `iconv -l` lists them",
                          encoding);
-    if (starts_as_zstd(input->descriptor)) {
+    unsigned char start[4] = {0};
+    if (!file_bytes_read(input->file, 0, start,
+                         size_min(sizeof start, file_bytes_size(input->file)), err))
+        return false;
+    if (starts_as_zstd(start)) {
         input->zstd = ZSTD_createDCtx();
         if (!input->zstd)
             mem_exhausted();
@@ -85,15 +56,10 @@ static bool open_file(struct file_input *input, struct error *err)
         while (window_log < 30 && (size_t)2 << window_log <= input->settings->memory)
             window_log++;
         ZSTD_DCtx_setParameter(input->zstd, ZSTD_d_windowLogMax, window_log);
-        return true;
-    }
-    input->gzip = gzdopen(dup(input->descriptor), "rb");
-    if (!input->gzip)
-        return error_set(err, ERROR_SETUP, "cannot be opened: %s", strerror(errno));
-    gzbuffer(input->gzip, STEP);
-    if (gzdirect(input->gzip)) {
-        gzclose(input->gzip);
-        input->gzip = NULL;
+    } else if (start[0] == 0x1f && start[1] == 0x8b) {
+        input->gzip = mem_alloc(1, sizeof *input->gzip);
+        if (inflateInit2(input->gzip, GZIP_WINDOW_BITS) != Z_OK)
+            mem_exhausted();
     }
     return true;
 }
@@ -112,9 +78,9 @@ struct file_input *input_open(const struct source_settings *settings, struct err
 void input_close(struct file_input *input)
 {
     if (input->gzip)
-        gzclose(input->gzip);
-    if (input->descriptor >= 0)
-        close(input->descriptor);
+        inflateEnd(input->gzip);
+    free(input->gzip);
+    file_bytes_close(input->file);
     if (input->converter != NO_CONVERTER)
         iconv_close(input->converter);
     ZSTD_freeDCtx(input->zstd);
@@ -132,49 +98,83 @@ bool input_rewind(struct file_input *input, struct error *err)
         ZSTD_DCtx_reset(input->zstd, ZSTD_reset_session_only);
     if (input->converter != NO_CONVERTER)
         iconv(input->converter, NULL, NULL, NULL, NULL);
-    if (!input->gzip)
+    if (!input->gzip || inflateReset(input->gzip) == Z_OK)
         return true;
-    gzclearerr(input->gzip);
-    return gzrewind(input->gzip) == 0 || error_set(err, ERROR_READ, "the file cannot be reread");
+    return error_set(err, ERROR_READ, "the file cannot be reread");
 }
 
 bool input_is_plain(const struct file_input *input)
 {
+    if (file_bytes_is_remote(input->file))
+        return false;
     return !input->gzip && !input->zstd && input->converter == NO_CONVERTER;
 }
 
 char *input_version(const struct file_input *input)
 {
-    const struct stat *file = &input->as_opened;
-    struct tm utc;
-    char second[32];
-    if (input->is_pipe || !gmtime_r(&file->st_mtim.tv_sec, &utc) ||
-        !strftime(second, sizeof second, "%FT%T", &utc))
-        return NULL;
-    struct buffer version = {0};
-    buffer_addf(&version, "%lld bytes, modified %s.%09ldZ", (long long)file->st_size, second,
-                file->st_mtim.tv_nsec);
-    return buffer_take(&version);
-}
-
-static bool check_unchanged(const struct file_input *input, struct error *err)
-{
-    struct stat now;
-    const struct stat *then = &input->as_opened;
-    if (fstat(input->descriptor, &now) == 0 && now.st_size == then->st_size &&
-        now.st_mtim.tv_sec == then->st_mtim.tv_sec && now.st_mtim.tv_nsec == then->st_mtim.tv_nsec)
-        return true;
-    return error_set(err, ERROR_READ, "the file changed while it was read; wait until it is whole");
+    return file_bytes_version(input->file);
 }
 
 bool input_read_at(const struct file_input *input, uint64_t offset, struct buffer *out,
                    size_t wanted, struct error *err)
 {
-    ssize_t length = pread(input->descriptor, buffer_reserve(out, wanted), wanted, (off_t)offset);
-    if (length < 0)
-        return error_set(err, ERROR_READ, "the file cannot be read: %s", strerror(errno));
-    out->length += (size_t)length;
-    return length || check_unchanged(input, err);
+    uint64_t size = file_bytes_size(input->file);
+    if (offset >= size)
+        return file_bytes_check_unchanged(input->file, err);
+    size_t length = size_min(wanted, size - offset);
+    if (!file_bytes_read(input->file, offset, buffer_reserve(out, length), length, err))
+        return false;
+    out->length += length;
+    return true;
+}
+
+/* Leaves `packed` empty only at the end of the file. */
+static bool refill_packed(struct file_input *input, struct error *err)
+{
+    if (input->packed_used < input->packed.length)
+        return true;
+    input->packed.length = input->packed_used = 0;
+    bool ok = input_read_at(input, input->offset, &input->packed, STEP, err);
+    input->offset += input->packed.length;
+    return ok;
+}
+
+static bool gzip_failed(const char *state, struct error *err)
+{
+    return error_set(err, ERROR_READ, "the gzip data is %s; copy or export the file again", state);
+}
+
+/* A file may hold several members, and zeros that pad it to a block. */
+static bool read_gzip(struct file_input *input, struct buffer *out, size_t wanted,
+                      struct error *err)
+{
+    z_stream *gzip = input->gzip;
+    uInt room = (uInt)size_min(wanted, UINT32_MAX);
+    gzip->next_out = (Bytef *)buffer_reserve(out, room);
+    gzip->avail_out = room;
+    while (gzip->avail_out) {
+        if (!refill_packed(input, err))
+            return false;
+        if (!input->is_within_frame && !input->packed.length)
+            break;
+        if (!input->is_within_frame && !input->packed.data[input->packed_used]) {
+            input->packed_used++;
+            continue;
+        }
+        gzip->next_in = (Bytef *)input->packed.data + input->packed_used;
+        gzip->avail_in = (uInt)(input->packed.length - input->packed_used);
+        int code = inflate(gzip, Z_NO_FLUSH);
+        input->packed_used = input->packed.length - gzip->avail_in;
+        input->is_within_frame = code != Z_STREAM_END;
+        if (code == Z_STREAM_END)
+            code = inflateReset(gzip);
+        if (code == Z_MEM_ERROR)
+            mem_exhausted();
+        if (code != Z_OK)
+            return gzip_failed(code == Z_BUF_ERROR ? "cut short" : "damaged", err);
+    }
+    out->length += room - gzip->avail_out;
+    return true;
 }
 
 static bool zstd_failed(size_t code, struct error *err)
@@ -193,12 +193,8 @@ static bool read_zstd(struct file_input *input, struct buffer *out, size_t wante
 {
     ZSTD_outBuffer to = {buffer_reserve(out, wanted), wanted, 0};
     while (to.pos < wanted) {
-        if (input->packed_used == input->packed.length) {
-            input->packed.length = input->packed_used = 0;
-            if (!input_read_at(input, input->offset, &input->packed, STEP, err))
-                return false;
-            input->offset += input->packed.length;
-        }
+        if (!refill_packed(input, err))
+            return false;
         if (!input->packed.length && !input->is_within_frame)
             break;
         ZSTD_inBuffer from = {input->packed.data, input->packed.length, input->packed_used};
@@ -220,20 +216,12 @@ static bool read_unpacked(struct file_input *input, struct buffer *out, size_t w
 {
     if (input->zstd)
         return read_zstd(input, out, wanted, err);
-    if (!input->gzip) {
-        size_t before = out->length;
-        bool ok = input_read_at(input, input->offset, out, wanted, err);
-        input->offset += out->length - before;
-        return ok;
-    }
-    size_t length = gzfread(buffer_reserve(out, wanted), 1, wanted, input->gzip);
-    out->length += length;
-    int code;
-    gzerror(input->gzip, &code);
-    if (code != Z_OK)
-        return error_set(err, ERROR_READ, "the gzip data is %s; copy or export the file again",
-                         code == Z_BUF_ERROR ? "cut short" : "damaged");
-    return length || check_unchanged(input, err);
+    if (input->gzip)
+        return read_gzip(input, out, wanted, err);
+    size_t before = out->length;
+    bool ok = input_read_at(input, input->offset, out, wanted, err);
+    input->offset += out->length - before;
+    return ok;
 }
 
 bool input_read(struct file_input *input, struct buffer *out, size_t wanted, struct error *err)
@@ -265,8 +253,8 @@ bool input_read(struct file_input *input, struct buffer *out, size_t wanted, str
 
 double input_progress(const struct file_input *input)
 {
-    double done = input->gzip ? (double)gzoffset(input->gzip) : (double)input->offset;
-    return input->as_opened.st_size ? done / (double)input->as_opened.st_size : 1;
+    uint64_t size = file_bytes_size(input->file);
+    return size ? (double)input->offset / (double)size : 1;
 }
 
 uint64_t input_line_at(struct file_input *input, uint64_t offset, char newline)

@@ -6,18 +6,18 @@
 
 struct file_input;
 
-/* A pipe is first copied to a spill file, so that it can be read again. */
+/* NULL on failure. */
 struct file_input *input_open(const struct source_settings *settings, struct error *err);
 void input_close(struct file_input *input);
 
-/* The file's size and time, or NULL for a pipe. The caller frees it. */
+/* As file_bytes_version gives it. */
 char *input_version(const struct file_input *input);
 
 bool input_rewind(struct file_input *input, struct error *err);
 /* Appends about `wanted` bytes. Nothing means the end, and that the file has not changed. */
 bool input_read(struct file_input *input, struct buffer *out, size_t wanted, struct error *err);
 
-/* Whether the text is the file's own bytes. Only then can any thread use input_read_at. */
+/* Whether the text is a local file's own bytes. Only then can any thread use input_read_at. */
 bool input_is_plain(const struct file_input *input);
 bool input_read_at(const struct file_input *input, uint64_t offset, struct buffer *out,
                    size_t wanted, struct error *err);
