@@ -169,6 +169,16 @@ static bool take_token(struct google_auth *auth, char **token, bool was_refused,
     return ok;
 }
 
+bool google_authorize(struct google_auth *auth, const char *url, bool was_refused, char **token,
+                      const char **quota_header, struct error *err)
+{
+    bool is_private =
+        slice_starts_with(slice_of(url), "https://") ||
+        (slice_starts_with(slice_of(url), "http://") && is_loopback(url + strlen("http://")));
+    *quota_header = is_private ? auth->quota_header : NULL;
+    return !is_private || take_token(auth, token, was_refused, err);
+}
+
 bool google_backoff_pause(struct google_backoff *backoff, double at_least, struct error *err)
 {
     if (!err->retryable)

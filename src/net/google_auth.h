@@ -38,6 +38,12 @@ bool google_send_json(struct google_auth *auth, struct http *http,
                       const struct http_request *request, struct google_reply *reply,
                       struct error *err);
 
+/* For a request that google_send cannot make. Replaces `*token`, which the caller frees, with a
+ * current one, and a new one if it `was_refused`. It stays NULL where `url` is not to get one.
+ * The header is borrowed, and may be NULL. */
+bool google_authorize(struct google_auth *auth, const char *url, bool was_refused, char **token,
+                      const char **quota_header, struct error *err);
+
 /* Jittered pauses that double, until $CUTOVER_RETRY_SECONDS after the first failure. Starts zeroed.
  */
 struct google_backoff {

@@ -1,11 +1,11 @@
 #include "net/http.h"
 
-#include <curl/curl.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "base/secret.h"
 #include "base/text.h"
+#include "net/http_curl.h"
 
 enum { CONNECT_SECONDS = 20, QUOTED_BYTES = 500 };
 
@@ -22,14 +22,20 @@ static void start_library(void)
         mem_exhausted();
 }
 
-struct http *http_new(void)
+CURL *http_curl_new(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_library);
-    struct http *http = mem_alloc(1, sizeof *http);
-    http->curl = curl_easy_init();
-    if (!http->curl)
+    CURL *curl = curl_easy_init();
+    if (!curl)
         mem_exhausted();
+    return curl;
+}
+
+struct http *http_new(void)
+{
+    struct http *http = mem_alloc(1, sizeof *http);
+    http->curl = http_curl_new();
     return http;
 }
 
@@ -82,7 +88,7 @@ static bool add_header(struct curl_slist **list, char *header)
     return is_one_line;
 }
 
-static bool list_headers(const struct http_request *request, struct curl_slist **list)
+bool http_curl_list_headers(const struct http_request *request, struct curl_slist **list)
 {
     bool ok = add_header(list, mem_string("Expect:"));
     if (request->content_type)
@@ -94,7 +100,7 @@ static bool list_headers(const struct http_request *request, struct curl_slist *
     return ok;
 }
 
-static void set_connection(CURL *curl, const struct http_request *request)
+void http_curl_set_connection(CURL *curl, const struct http_request *request)
 {
     long silence = request->silence_seconds ? request->silence_seconds : HTTP_SILENCE_SECONDS;
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
@@ -164,7 +170,7 @@ static bool report(const struct http_request *request, const char *cause, bool r
     return false;
 }
 
-static bool is_transient(CURLcode code)
+bool http_curl_is_transient(CURLcode code)
 {
     switch (code) {
     case CURLE_COULDNT_RESOLVE_HOST:
@@ -199,7 +205,7 @@ static bool perform(struct http *http, struct error *err)
     http->reply->has_timed_out = code == CURLE_OPERATION_TIMEDOUT;
     if (code != CURLE_OK)
         return report(request, *http->problem ? http->problem : curl_easy_strerror(code),
-                      is_transient(code), err);
+                      http_curl_is_transient(code), err);
     long status = 0;
     curl_off_t wait = 0;
     curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
@@ -222,10 +228,10 @@ bool http_send(struct http *http, const struct http_request *request, struct htt
     http->request = request;
     http->reply = reply;
     struct curl_slist *headers = NULL;
-    bool ok = list_headers(request, &headers) ||
+    bool ok = http_curl_list_headers(request, &headers) ||
               report(request, "a header or token holds a line break; remove it", false, err);
     if (ok) {
-        set_connection(http->curl, request);
+        http_curl_set_connection(http->curl, request);
         set_exchange(http, headers);
         ok = perform(http, err);
     }
