@@ -15,10 +15,11 @@ struct capture {
     const struct connector *connector;
     const char *name;            /* the connector's */
     const char *password;        /* overrides the configuration's; NULL if none was given */
-    struct publisher *publisher; /* NULL during --check */
+    struct publisher *publisher; /* NULL during `check` */
     const char *work_dir;        /* for spill files */
     size_t memory;               /* bytes, for open transactions */
     unsigned stall_seconds;      /* see engine/stall.h */
+    bool only_checks;            /* --check */
     bool until_caught_up;
     bool is_reopening; /* an earlier reader of this process has saved a position, or failed */
 };

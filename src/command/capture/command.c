@@ -114,11 +114,12 @@ static bool audit(const struct capture *capture, const struct capture_reader_ops
     return ok;
 }
 
-static int check(const struct capture *capture, const struct capture_reader_ops *reader,
+static int check(struct capture *capture, const struct capture_reader_ops *reader,
                  struct error *err)
 {
     struct prerequisites found = {0};
     struct buffer script = {0};
+    capture->only_checks = true;
     bool ok = reader->check(capture, &found, err), is_ready = !found.problems.count;
     prerequisites_format(&script, &found);
     buffer_add_text(&script, is_ready ? "-- Nothing is missing.\n" : "");

@@ -58,21 +58,27 @@ bool oracle_check_national_text(const struct table *table, const struct scan_req
 }
 
 /* The conversion to UTF-8 gives U+FFFD for every byte that the character set does not define. */
+bool oracle_check_value(const struct oracle_source *source, const struct column *column,
+                        struct slice text, struct error *err)
+{
+    if (source->stores_utf8 || column->type.family != FAMILY_TEXT || is_national(column) ||
+        !text.data ||
+        !memmem(text.data, text.length, REPLACEMENT_CHARACTER, strlen(REPLACEMENT_CHARACTER)))
+        return true;
+    return error_set(err, ERROR_READ,
+                     "%s holds bytes that the database's character set does not define, and they "
+                     "all arrive as U+FFFD; correct them, leave the column out, or select its "
+                     "UTL_RAW.CAST_TO_RAW",
+                     column->name);
+}
+
 bool oracle_check_text(const struct oracle_source *source, const struct table *table,
                        const struct scan_request *request, const struct slice *row,
                        struct error *err)
 {
     for (size_t i = 0; !source->stores_utf8 && i < request->column_count; i++) {
-        const struct column *column = &table->columns[request->columns[i]];
-        if (column->type.family != FAMILY_TEXT || is_national(column) || !row[i].data)
-            continue;
-        if (memmem(row[i].data, row[i].length, REPLACEMENT_CHARACTER,
-                   strlen(REPLACEMENT_CHARACTER)))
-            return error_set(err, ERROR_READ,
-                             "%s holds bytes that the database's character set does not define, "
-                             "and they all arrive as U+FFFD; correct them, leave the column out, "
-                             "or select its UTL_RAW.CAST_TO_RAW",
-                             column->name);
+        if (!oracle_check_value(source, &table->columns[request->columns[i]], row[i], err))
+            return false;
     }
     return true;
 }

@@ -59,6 +59,8 @@ bool oracle_learn_charset(struct oracle_source *source, struct error *err);
 /* These fail if a column, or a row's value, would not arrive as it is stored. */
 bool oracle_check_national_text(const struct table *table, const struct scan_request *request,
                                 struct error *err);
+bool oracle_check_value(const struct oracle_source *source, const struct column *column,
+                        struct slice text, struct error *err);
 bool oracle_check_text(const struct oracle_source *source, const struct table *table,
                        const struct scan_request *request, const struct slice *row,
                        struct error *err);

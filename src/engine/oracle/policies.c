@@ -14,21 +14,21 @@ enum { NAMES_IN_A_QUERY = 500 };
     " WHERE SEL = 'YES' AND ENABLE = 'YES'"
 
 static const struct policy_kind {
-    const char *name, *exemption, *query;
+    const char *name, *exemption, *view, *query;
     const char *own_query; /* for any user: it covers the objects that the user may read */
     long since_version;
 } kinds[] = {
-    {"Virtual Private Database", "EXEMPT ACCESS POLICY", VPD_IN("DBA_POLICIES"),
+    {"Virtual Private Database", "EXEMPT ACCESS POLICY", "SYS.DBA_POLICIES", VPD_IN("DBA_POLICIES"),
      .own_query = VPD_IN("ALL_POLICIES")},
-    {"Oracle Label Security", "EXEMPT ACCESS POLICY",
+    {"Oracle Label Security", "EXEMPT ACCESS POLICY", "LBACSYS.DBA_SA_TABLE_POLICIES",
      .query = "SELECT SCHEMA_NAME, TABLE_NAME, POLICY_NAME FROM DBA_SA_TABLE_POLICIES "
               "WHERE STATUS <> 'DISABLED'"},
     /* ALL_XS_APPLIED_POLICIES has only the policies that the user owns or administers. */
-    {"Real Application Security", "EXEMPT ACCESS POLICY",
+    {"Real Application Security", "EXEMPT ACCESS POLICY", "SYS.DBA_XS_APPLIED_POLICIES",
      "SELECT \"SCHEMA\", \"OBJECT\", \"POLICY\" FROM DBA_XS_APPLIED_POLICIES WHERE SEL = 'YES' "
      "AND STATUS <> 'DISABLED' AND (OWNER_BYPASS = 'NO' OR \"SCHEMA\" <> USER)",
      .since_version = 12},
-    {"Data Redaction", "EXEMPT REDACTION POLICY",
+    {"Data Redaction", "EXEMPT REDACTION POLICY", "SYS.REDACTION_POLICIES",
      .query = "SELECT OBJECT_OWNER, OBJECT_NAME, POLICY_NAME FROM REDACTION_POLICIES "
               "WHERE TRIM(ENABLE) <> 'NO'"},
 };
@@ -127,10 +127,8 @@ static bool load(struct oracle_source *source, struct error *err)
     bool is_denied = false;
     bool ok = odbc_ask(&source->base, "SELECT PRIVILEGE FROM SESSION_PRIVS", NULL, NULL,
                        &privileges, err) &&
-              ask(source,
-                  "SELECT PARAMETER FROM V$OPTION WHERE PARAMETER = 'Oracle Label Security' "
-                  "AND VALUE = 'FALSE'",
-                  &absent, &is_denied, err);
+              ask(source, "SELECT PARAMETER FROM V$OPTION WHERE VALUE = 'FALSE'", &absent,
+                  &is_denied, err);
     for (size_t i = 0; ok && i < COUNT_OF(kinds); i++) {
         if (source->version >= kinds[i].since_version && !has_cell(&absent, kinds[i].name) &&
             !has_cell(&privileges, kinds[i].exemption))
@@ -252,6 +250,19 @@ bool oracle_check_policies(const struct table *table, struct error *err)
            error_set(err, ERROR_READ,
                      "the %s policy %s may hide rows or values; as a DBA, run: GRANT %s TO %s",
                      object->kind->name, object->policy, object->kind->exemption, source->user);
+}
+
+bool oracle_list_policy_grants(const struct table *table, struct strings *privileges,
+                               struct error *err)
+{
+    struct oracle_source *source = (struct oracle_source *)table->source;
+    if (!load(source, err))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (source->policies->is_unseen[i])
+            strings_addf(privileges, "SELECT ON %s", kinds[i].view);
+    }
+    return true;
 }
 
 bool oracle_note_unseen_policies(struct table *table, struct error *err)

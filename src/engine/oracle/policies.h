@@ -6,6 +6,9 @@
 
 struct oracle_policies;
 
+/* Adds the privileges without which this user cannot see every policy on a base table. */
+bool oracle_list_policy_grants(const struct table *table, struct strings *privileges,
+                               struct error *err);
 /* Adds to the table's notes the kinds of policy that the user cannot see. */
 bool oracle_note_unseen_policies(struct table *table, struct error *err);
 /* Fails if a policy may apply to the table, or to what a view or query reads. */

@@ -171,6 +171,21 @@ def test_key_templates(oracle, new_miner, template, single, double):
     assert [json.loads(miner.records(t)[0]["key"]) for t in ("ITEMS", "LINES")] == [single, double]
 
 
+def test_two_rows_never_get_one_joined_key(oracle, new_miner):
+    oracle.execute(
+        "CREATE TABLE PAIRS (A VARCHAR2(9), B VARCHAR2(9), PRIMARY KEY (A, B))",
+        PRODUCT,
+        "INSERT INTO LINES VALUES ('x_y', 2, 3)",
+    )
+    miner = new_miner({"key.template": "${primaryKey}"})
+    miner.catch_up()
+    assert json.loads(miner.records("LINES")[0]["key"]) == "2_x_y"
+    oracle.execute("INSERT INTO PAIRS VALUES ('a_b', 'c')", "INSERT INTO PAIRS VALUES ('a', 'b_c')")
+    outcome = miner.attempt()
+    assert (outcome.code, "${primaryKeyStruct}" in outcome.err) == (2, True), outcome.err
+    assert not miner.records("PAIRS")
+
+
 def test_the_string_converter(oracle, new_miner):
     oracle.execute(PRODUCT, "INSERT INTO LINES VALUES ('x', 2, 3)")
     miner = new_miner({"key.converter": "org.apache.kafka.connect.storage.StringConverter"})

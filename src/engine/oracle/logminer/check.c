@@ -3,6 +3,7 @@
 
 #include "engine/oracle/logminer/miner.h"
 #include "engine/oracle/logminer/records/losses.h"
+#include "engine/oracle/policies.h"
 #include "engine/oracle/profile.h"
 
 struct miner_check {
@@ -12,7 +13,7 @@ struct miner_check {
     struct server *server;
     struct miner_catalog *catalog;
     const char *user, *everywhere; /* for GRANT */
-    bool logs_all_columns, forces_logging;
+    bool logs_all_columns, forces_logging, has_checked_policies;
 };
 
 /* Frees both texts. */
@@ -291,6 +292,22 @@ static bool check_log_group(struct miner_check *inspection, const struct mined_t
     return true;
 }
 
+/* Only for --check: a run that has its snapshots may go on streaming without these grants. */
+static bool check_policy_views(struct miner_check *inspection, const struct table *table,
+                               struct error *err)
+{
+    if (!inspection->capture->only_checks || inspection->has_checked_policies ||
+        inspection->settings->assumes_no_policies)
+        return true;
+    inspection->has_checked_policies = true;
+    struct strings lacking = {0};
+    bool ok = oracle_list_policy_grants(table, &lacking, err);
+    for (size_t i = 0; i < lacking.count; i++)
+        missing_grant(inspection, lacking.items[i]);
+    strings_free(&lacking);
+    return ok;
+}
+
 static bool check_table(struct miner_check *inspection, const struct mined_table *entry,
                         const struct table *table, const char *scn, struct error *err)
 {
@@ -299,7 +316,8 @@ static bool check_table(struct miner_check *inspection, const struct mined_table
         list_losses(inspection, entry, table);
     if (!check_minable(inspection, entry, table, err) ||
         !check_log_group(inspection, entry, table, err) ||
-        !check_nologging(inspection, entry, table, err))
+        !check_nologging(inspection, entry, table, err) ||
+        !check_policy_views(inspection, table, err))
         return false;
     bool needs_flashback =
         inspection->settings->start == START_SNAPSHOT || inspection->capture->connector->sends_lobs;

@@ -273,6 +273,18 @@ static void allow_nulls(struct row_builder *builder, struct miner *miner, const 
     }
 }
 
+static bool check_text(const struct table_version *version, const struct miner *miner,
+                       const struct value *image, struct error *err)
+{
+    const struct oracle_source *source = (const struct oracle_source *)miner->server.root;
+    for (size_t i = 0; image && !source->stores_utf8 && i < version->table->column_count; i++) {
+        if (image[i].kind == VALUE_TEXT && catalog_sends(version, i) &&
+            !oracle_check_value(source, &version->table->columns[i], value_slice(&image[i]), err))
+            return false;
+    }
+    return true;
+}
+
 struct row_change row_builder_change(const struct row_builder *builder, struct miner *miner)
 {
     return (struct row_change){.operation = builder->operation,
@@ -317,6 +329,12 @@ bool row_builder_finish(struct row_builder *builder, struct miner *miner,
         return snapshot_request(miner, builder->table, commit_scn, err->text, err);
     }
     *is_skipped |= is_gone && builder->is_lob_only;
+    /* The snapshot stops at such a value too, unless it has been corrected by then. */
+    if (!*is_skipped && (!check_text(version, miner, builder->before, err) ||
+                         !check_text(version, miner, builder->after, err))) {
+        *is_skipped = true;
+        return snapshot_request(miner, builder->table, commit_scn, err->text, err);
+    }
     allow_nulls(builder, miner, builder->before);
     allow_nulls(builder, miner, builder->after);
     return true;

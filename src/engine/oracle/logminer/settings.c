@@ -13,6 +13,7 @@
 static const struct property_rule confluent_rules[] = {
     {.name = DRIVER_PROPERTY},
     {.name = LOSSY_COLUMNS_PROPERTY},
+    {POLICIES_PROPERTY, "check|none", NULL},
     {.name = "oracle.server"},
     {.name = "oracle.port"},
     {.name = "oracle.sid"},
@@ -63,6 +64,7 @@ static const struct property_rule confluent_rules[] = {
 static const struct property_rule debezium_rules[] = {
     {.name = DRIVER_PROPERTY},
     {.name = LOSSY_COLUMNS_PROPERTY},
+    {POLICIES_PROPERTY, "check|none", NULL},
     {.name = "database.hostname"},
     {.name = "database.port"},
     {.name = "database.url"},
@@ -248,7 +250,8 @@ static void read_debezium(struct miner_settings *settings, const struct capture 
 bool miner_settings_read(struct miner_settings *settings, const struct capture *capture,
                          struct error *err)
 {
-    *settings = (struct miner_settings){0};
+    *settings = (struct miner_settings){.assumes_no_policies =
+                                            is_set_to(capture, POLICIES_PROPERTY, "none")};
     if (!read_endpoints(settings, capture, err))
         return false;
     if (capture->connector->kind == CONNECTOR_CONFLUENT)

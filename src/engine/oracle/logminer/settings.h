@@ -3,6 +3,9 @@
 
 #include "cdc/reader.h"
 
+/* "none" lets a snapshot go on although the user cannot see the security policies. */
+#define POLICIES_PROPERTY "cutover.security.policies"
+
 enum start_point {
     START_SNAPSHOT,
     START_CURRENT,
@@ -29,6 +32,7 @@ struct miner_settings {
     enum dictionary_mode dictionary;
     bool builds_dictionary, is_archived_only;
     bool skips_mismatches, skips_unreadable;
+    bool assumes_no_policies;
     bool writes_tables, writes_redo_topic;
     bool publishes_sql; /* so it keeps its ROWID terms and semicolons */
     bool publishes_undo;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/log.h"
 #include "engine/oracle/logminer/records/losses.h"
+#include "engine/oracle/policies.h"
 
 void snapshot_rows_init(struct snapshot_rows *rows, struct miner *miner,
                         const struct captured_table *name, struct table *described, uint64_t scn)
@@ -73,15 +73,31 @@ static bool check_omitted_columns(struct snapshot_rows *rows, struct error *err)
     return ok;
 }
 
+/* A snapshot has no evidence in which to name a doubt, and masked values would stay in the topic.
+ */
+static bool check_policies_are_seen(const struct snapshot_rows *rows, struct error *err)
+{
+    const struct table *table = rows->described;
+    if (rows->miner->settings.assumes_no_policies)
+        return true;
+    struct strings lacking = {0};
+    bool ok = oracle_list_policy_grants(table, &lacking, err);
+    if (ok && lacking.count)
+        ok = error_set(err, ERROR_SETUP,
+                       "a security policy may hide rows or values of %s from its snapshot, and the "
+                       "Oracle user lacks %s to see whether one does; --check gives the grants. If "
+                       "there is no such policy, you may set " POLICIES_PROPERTY "=none instead",
+                       table->name, lacking.items[0]);
+    strings_free(&lacking);
+    return ok;
+}
+
 static bool open_scan(struct snapshot_rows *rows, struct error *err)
 {
     struct source *source = rows->described->source;
     free(source->snapshot);
     source->snapshot = mem_format("%" PRIu64, rows->scn);
-    const struct strings *notes = &rows->described->notes;
-    for (size_t i = 0; i < notes->count; i++)
-        log_line(LOG_WARNING, "warning: %s: %s", rows->described->name, notes->items[i]);
-    if (check_omitted_columns(rows, err))
+    if (check_policies_are_seen(rows, err) && check_omitted_columns(rows, err))
         rows->scan = oracle_scan_open(rows->described, &rows->request, err);
     return rows->scan != NULL;
 }

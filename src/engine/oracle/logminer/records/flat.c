@@ -300,11 +300,37 @@ static bool write_columns(const struct row_change *change, const struct flat_col
     return true;
 }
 
+/* A joined key reads only one way unless two of its parts can hold the separator. */
+static bool check_joined_key(const struct table *table, const struct value *image,
+                             struct error *err)
+{
+    const struct column *with_separator = NULL;
+    size_t texts = 0;
+    for (size_t i = 0; i < table->key_count; i++) {
+        const struct column *column = &table->columns[table->key[i]];
+        const struct value *value = &image[table->key[i]];
+        if (column->type.family != FAMILY_TEXT)
+            continue;
+        texts++;
+        if (value->kind == VALUE_TEXT &&
+            memchr(value_slice(value).data, '_', value_slice(value).length))
+            with_separator = column;
+    }
+    return !with_separator || texts < 2 ||
+           error_set(err, ERROR_SETUP,
+                     "a value of %s has a \"_\", with which key.template=${primaryKey} joins the "
+                     "key's columns, so two rows could get one key; set "
+                     "key.template=${primaryKeyStruct}, and start with --resnapshot %s",
+                     with_separator->name, table->name);
+}
+
 static bool write_key(struct flat *flat, const struct row_change *change, const struct value *image,
                       enum key_style style, struct record_writer *writer, struct error *err)
 {
     const struct flat_columns *key = &((const struct flat_plan *)change->version->encoding)->key;
     if (style == KEY_JOINED) {
+        if (!check_joined_key(change->version->table, image, err))
+            return false;
         flat->text.length = 0;
         for (size_t i = 0; i < key->count; i++) {
             buffer_add(&flat->text, "_", i > 0);
