@@ -13,17 +13,11 @@
     "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS to a key " \
     "file"
 
-enum {
-    KEY_FILE_LIMIT = 1 << 20,
-    EARLY_REFRESH_SECONDS = 240,
-    RETRY_SECONDS = 120,
-    LONGEST_PAUSE_SECONDS = 32,
-    /* A host that has never answered is more likely mistyped than down. */
-    RETRIES_FOR_NEW_HOST = 2,
-};
+enum { KEY_FILE_LIMIT = 1 << 20, EARLY_REFRESH_SECONDS = 240 };
 
 struct google_auth {
-    bool is_anonymous;
+    atomic_bool is_anonymous;
+    bool is_optional;               /* it turns anonymous if the metadata server gives no token */
     char *path;                     /* NULL for the metadata server */
     const struct json *credentials; /* likewise */
     char *quota_header;             /* may be NULL */
@@ -38,10 +32,10 @@ struct google_auth {
 /* NULL if there is none. The caller frees it. */
 static char *find_credentials(const char *key_file)
 {
-    const char *named = key_file ? key_file : google_variable("GOOGLE_APPLICATION_CREDENTIALS");
+    const char *named = key_file ? key_file : http_variable("GOOGLE_APPLICATION_CREDENTIALS");
     if (named)
         return mem_string(named);
-    const char *config = google_variable("CLOUDSDK_CONFIG"), *home = google_variable("HOME");
+    const char *config = http_variable("CLOUDSDK_CONFIG"), *home = http_variable("HOME");
     if (!config && !home)
         return NULL;
     char *path = mem_format("%s%s/application_default_credentials.json", config ? config : home,
@@ -70,20 +64,6 @@ static bool load_credentials(struct google_auth *auth, struct error *err)
     return ok || error_advise(err, HOW_TO_SIGN_IN);
 }
 
-static bool is_loopback(const char *host)
-{
-    static const char *const names[] = {"localhost", "127.0.0.1", "[::1]"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (!slice_starts_with(slice_of(host), names[i]))
-            continue;
-        const char *rest = host + strlen(names[i]);
-        if (*rest == ':')
-            rest += 1 + strspn(rest + 1, "0123456789");
-        return !*rest || *rest == '/';
-    }
-    return false;
-}
-
 struct google_auth *google_auth_anonymous(void)
 {
     struct google_auth *auth = mem_alloc(1, sizeof *auth);
@@ -92,20 +72,19 @@ struct google_auth *google_auth_anonymous(void)
     return auth;
 }
 
-struct google_auth *google_auth_new(const char *key_file, const char *service_url,
+static struct google_auth *new_auth(const char *key_file, const char *service_url, bool is_optional,
                                     struct error *err)
 {
     struct google_auth *auth = google_auth_anonymous();
     bool is_emulator = !slice_starts_with(slice_of(service_url), "https://");
-    if (is_emulator && !(slice_starts_with(slice_of(service_url), "http://") &&
-                         is_loopback(service_url + strlen("http://"))))
+    if (is_emulator && !http_is_private(service_url))
         return auth;
 
     auth->path = find_credentials(key_file);
-    const char *no_check = google_variable("NO_GCE_CHECK");
+    const char *no_check = http_variable("NO_GCE_CHECK");
     bool may_ask_metadata = !(no_check && slice_is_word(slice_of(no_check), "true")) &&
-                            (!is_emulator || google_variable("GCE_METADATA_HOST"));
-    if (!auth->path && !may_ask_metadata && is_emulator)
+                            (!is_emulator || http_variable("GCE_METADATA_HOST"));
+    if (!auth->path && !may_ask_metadata && (is_emulator || is_optional))
         return auth;
     bool ok = auth->path ? load_credentials(auth, err)
                          : may_ask_metadata ||
@@ -116,11 +95,23 @@ struct google_auth *google_auth_new(const char *key_file, const char *service_ur
         return NULL;
     }
     auth->is_anonymous = false;
-    const char *payer = google_variable("GOOGLE_CLOUD_QUOTA_PROJECT");
+    auth->is_optional = is_optional && !auth->path;
+    const char *payer = http_variable("GOOGLE_CLOUD_QUOTA_PROJECT");
     payer = payer ? payer : json_text(auth->credentials, "quota_project_id");
     if (*payer)
         auth->quota_header = mem_format("x-goog-user-project: %s", payer);
     return auth;
+}
+
+struct google_auth *google_auth_new(const char *key_file, const char *service_url,
+                                    struct error *err)
+{
+    return new_auth(key_file, service_url, false, err);
+}
+
+struct google_auth *google_auth_if_any(const char *service_url, struct error *err)
+{
+    return new_auth(NULL, service_url, true, err);
 }
 
 void google_auth_free(struct google_auth *auth)
@@ -172,37 +163,9 @@ static bool take_token(struct google_auth *auth, char **token, bool was_refused,
 bool google_authorize(struct google_auth *auth, const char *url, bool was_refused, char **token,
                       const char **quota_header, struct error *err)
 {
-    bool is_private =
-        slice_starts_with(slice_of(url), "https://") ||
-        (slice_starts_with(slice_of(url), "http://") && is_loopback(url + strlen("http://")));
+    bool is_private = http_is_private(url);
     *quota_header = is_private ? auth->quota_header : NULL;
     return !is_private || take_token(auth, token, was_refused, err);
-}
-
-bool google_backoff_pause(struct google_backoff *backoff, double at_least, struct error *err)
-{
-    if (!err->retryable)
-        return false;
-    const char *setting = google_variable("CUTOVER_RETRY_SECONDS");
-    double now = clock_seconds();
-    if (!backoff->pauses)
-        backoff->deadline = now + (setting ? strtod(setting, NULL) : RETRY_SECONDS);
-    if (!(now < backoff->deadline)) {
-        err->retryable = false;
-        err->has_given_up = true;
-        return error_advise(err, "gave up after %u %s (CUTOVER_RETRY_SECONDS allows longer)",
-                            backoff->pauses + 1, backoff->pauses ? "tries" : "try");
-    }
-    double longest = fmin(ldexp(0.25, (int)size_min(backoff->pauses++, 8)), LONGEST_PAUSE_SECONDS);
-    double jitter = fmod(now * 1e4, 1);
-    double left = fmin(fmax(longest * (1 + jitter) / 2, at_least), backoff->deadline - now);
-    while (left > 0) {
-        if (backoff->stopping && *backoff->stopping)
-            return false;
-        clock_sleep(fmin(left, 0.1));
-        left -= 0.1;
-    }
-    return true;
 }
 
 static bool send_once(struct google_auth *auth, struct http *http,
@@ -234,19 +197,16 @@ static bool send_with_retries(struct google_auth *auth, struct http *http,
     size_t header_count = 0;
     for (const char *const *header = request.headers; header && *header; header++)
         *ARRAY_PUSH(headers, header_count) = *header;
-    *ARRAY_PUSH(headers, header_count) = auth->quota_header;
+    *ARRAY_PUSH(headers, header_count) = auth->is_anonymous ? NULL : auth->quota_header;
     *ARRAY_PUSH(headers, header_count) = NULL;
     request.headers = headers;
     /* Only an emulator on this machine gets a token in the clear, and a proxy is not one. */
     request.avoids_proxy |=
         !auth->is_anonymous && slice_starts_with(slice_of(request.url), "http://");
 
-    struct google_backoff backoff = {.stopping = request.stopping};
+    struct http_backoff backoff = {.stopping = request.stopping};
     char *token = NULL;
     bool ok, has_token, was_refused = false;
-    double silent_seconds = 0;
-    if (request.stall_seconds)
-        request.silence_seconds = (unsigned)size_min(request.stall_seconds, HTTP_SILENCE_SECONDS);
     for (;;) {
         reply->http = (struct http_reply){.body = reply->http.body};
         reply->reason[0] = '\0';
@@ -254,20 +214,24 @@ static bool send_with_retries(struct google_auth *auth, struct http *http,
         has_token = take_token(auth, &token, was_refused, err);
         request.bearer_token = token;
         ok = has_token && send_once(auth, http, &request, wants_json, reply, err);
-        silent_seconds = reply->http.has_timed_out ? silent_seconds + request.silence_seconds : 0;
-        if (request.stall_seconds && silent_seconds >= request.stall_seconds) {
-            error_suffix(err, "the read stalled, so check the network, or raise --stall-seconds");
+        if (http_backoff_has_stalled(&backoff, &request, &reply->http, err))
             break;
-        }
         /* A token may be revoked, or lapse while the machine sleeps. */
         bool needs_new_token = !ok && reply->http.status == 401 && token && !was_refused;
         was_refused = needs_new_token;
         if (needs_new_token)
             continue;
         bool is_known = has_token ? auth->has_had_answer : auth->has_had_token;
-        if (ok || (!is_known && backoff.pauses == RETRIES_FOR_NEW_HOST) ||
-            !google_backoff_pause(&backoff, reply->http.retry_after, err))
+        if (ok)
             break;
+        if ((is_known || backoff.pauses < HTTP_RETRIES_FOR_NEW_HOST) &&
+            http_backoff_pause(&backoff, reply->http.retry_after, err))
+            continue;
+        if (has_token || !auth->is_optional || auth->has_had_token)
+            break;
+        auth->is_anonymous = true;
+        headers[header_count - 2] = NULL;
+        backoff.pauses = 0;
     }
     if (!has_token || reply->http.status == 401)
         error_suffix(err, HOW_TO_SIGN_IN);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "net/http.h"
+#include "net/retry.h"
 
 struct google_auth; /* holds the current token; any thread */
 
@@ -14,6 +14,8 @@ struct google_auth; /* holds the current token; any thread */
  * credentials, and is given those that are configured only if it is on this machine. */
 struct google_auth *google_auth_new(const char *key_file, const char *service_url,
                                     struct error *err);
+/* The same for what may be public: where there are no credentials, it sends none. */
+struct google_auth *google_auth_if_any(const char *service_url, struct error *err);
 /* Sends no credentials. */
 NEVER_NULL struct google_auth *google_auth_anonymous(void);
 void google_auth_free(struct google_auth *auth); /* accepts NULL */
@@ -43,15 +45,3 @@ bool google_send_json(struct google_auth *auth, struct http *http,
  * The header is borrowed, and may be NULL. */
 bool google_authorize(struct google_auth *auth, const char *url, bool was_refused, char **token,
                       const char **quota_header, struct error *err);
-
-/* Jittered pauses that double, until $CUTOVER_RETRY_SECONDS after the first failure. Starts zeroed.
- */
-struct google_backoff {
-    unsigned pauses;
-    double deadline;
-    const atomic_bool *stopping; /* optional */
-};
-
-/* If the error is retryable and time is left, pauses for `at_least` seconds or more and returns
- * true. When time has run out, the error says so and is retryable no longer. */
-bool google_backoff_pause(struct google_backoff *backoff, double at_least, struct error *err);

@@ -58,11 +58,11 @@ static bool fetch_keys(struct identity *identity, const char *url, struct error 
 
 static bool find_identity(struct identity *identity, const struct json *source, struct error *err)
 {
-    identity->region = google_variable("AWS_REGION");
-    identity->region = identity->region ? identity->region : google_variable("AWS_DEFAULT_REGION");
-    identity->key_id = google_variable("AWS_ACCESS_KEY_ID");
-    identity->secret = google_variable("AWS_SECRET_ACCESS_KEY");
-    identity->session_token = google_variable("AWS_SESSION_TOKEN");
+    identity->region = http_variable("AWS_REGION");
+    identity->region = identity->region ? identity->region : http_variable("AWS_DEFAULT_REGION");
+    identity->key_id = http_variable("AWS_ACCESS_KEY_ID");
+    identity->secret = http_variable("AWS_SECRET_ACCESS_KEY");
+    identity->session_token = http_variable("AWS_SESSION_TOKEN");
     bool has_keys = identity->key_id && identity->secret;
     const char *session_url = json_text(source, "imdsv2_session_token_url");
     if (*session_url && !(has_keys && identity->region)) {

@@ -16,12 +16,6 @@
 
 enum { LIFETIME_SECONDS = 3600, TOKEN_LIMIT = 1 << 20 };
 
-const char *google_variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static bool is_transient(const char *reason)
 {
     static const char *const transient[] = {"rateLimitExceeded", "userRateLimitExceeded",
@@ -326,7 +320,7 @@ static bool from_federation(const struct json *credentials, struct google_token 
 
 static bool from_metadata_server(struct google_token *token, struct error *err)
 {
-    const char *host = google_variable("GCE_METADATA_HOST");
+    const char *host = http_variable("GCE_METADATA_HOST");
     char *url = mem_format("http://%s/computeMetadata/v1/instance/service-accounts/default/token",
                            host ? host : "metadata.google.internal");
     struct http_request request = {.url = url,

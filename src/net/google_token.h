@@ -20,8 +20,6 @@ bool google_token_fetch(const struct json *credentials, struct google_token *tok
 /* The subject token of an external_account on AWS. The caller frees it; NULL on failure. */
 char *google_aws_subject(const struct json *credentials, struct error *err);
 
-/* NULL if the environment variable is unset or empty. */
-const char *google_variable(const char *name);
 /* One try at a small request without a token. True for a 2xx status. */
 bool google_token_request(struct http_request request, struct http_reply *reply, struct error *err);
 /* Google's words for a refusal, with its reason if it gave one. Always false. */

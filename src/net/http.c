@@ -2,18 +2,22 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/secret.h"
 #include "base/text.h"
 #include "net/http_curl.h"
 
-enum { CONNECT_SECONDS = 20, QUOTED_BYTES = 500 };
+enum { CONNECT_SECONDS = 20, QUOTED_BYTES = 500, KEPT_HEADERS = 500 };
 
 struct http {
     CURL *curl;
     char problem[CURL_ERROR_SIZE];
     const struct http_request *request;
     struct http_reply *reply;
+    struct strings headers; /* the reply's lines */
+    struct error *err;
+    bool has_spill_failed;
 };
 
 static void start_library(void)
@@ -44,6 +48,7 @@ void http_free(struct http *http)
     if (!http)
         return;
     curl_easy_cleanup(http->curl);
+    strings_free(&http->headers);
     free(http);
 }
 
@@ -61,12 +66,72 @@ static size_t receive(char *data, size_t size, size_t count, void *context)
 {
     struct http *http = context;
     size_t length = size * count;
+    long status = 0;
+    curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (http->request->spill && status / 100 == 2) {
+        http->has_spill_failed = !spill_write(http->request->spill, http->reply->spilled,
+                                              (struct slice){data, length}, http->err);
+        http->reply->spilled += length;
+        return http->has_spill_failed ? 0 : length;
+    }
     if (length > reply_limit(http->request) - http->reply->body.length) {
         http->reply->is_too_large = true;
         return 0;
     }
     buffer_add(&http->reply->body, data, length);
     return length;
+}
+
+static size_t receive_header(char *data, size_t size, size_t count, void *context)
+{
+    struct http *http = context;
+    struct slice line = {data, size * count};
+    /* A proxy's reply may come first. */
+    if (slice_starts_with(line, "HTTP/"))
+        strings_free(&http->headers);
+    while (line.length && strchr(" \t\r\n", line.data[line.length - 1]))
+        line.length--;
+    if (http->headers.count < KEPT_HEADERS)
+        strings_addf(&http->headers, "%.*s", (int)line.length, line.data);
+    return size * count;
+}
+
+const char *http_header(const struct http *http, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t i = 0; i < http->headers.count; i++) {
+        const char *line = http->headers.items[i];
+        if (strncasecmp(line, name, length) == 0 && line[length] == ':')
+            return line + length + 1 + strspn(line + length + 1, " \t");
+    }
+    return "";
+}
+
+unsigned http_silence_seconds(const struct http_request *request)
+{
+    if (request->stall_seconds)
+        return (unsigned)size_min(request->stall_seconds, HTTP_SILENCE_SECONDS);
+    return request->silence_seconds ? request->silence_seconds : HTTP_SILENCE_SECONDS;
+}
+
+bool http_is_private(const char *url)
+{
+    static const char *const starts[] = {"http://localhost", "http://127.0.0.1", "http://[::1]"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (!slice_starts_with(slice_of(url), starts[i]))
+            continue;
+        const char *rest = url + strlen(starts[i]);
+        if (*rest == ':')
+            rest += 1 + strspn(rest + 1, "0123456789");
+        return !*rest || *rest == '/';
+    }
+    return slice_starts_with(slice_of(url), "https://");
+}
+
+const char *http_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
 }
 
 static int should_stop(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
@@ -102,7 +167,7 @@ bool http_curl_list_headers(const struct http_request *request, struct curl_slis
 
 void http_curl_set_connection(CURL *curl, const struct http_request *request)
 {
-    long silence = request->silence_seconds ? request->silence_seconds : HTTP_SILENCE_SECONDS;
+    long silence = http_silence_seconds(request);
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
 #if LIBCURL_VERSION_NUM >= 0x075500
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -149,7 +214,13 @@ static void set_exchange(struct http *http, struct curl_slist *headers)
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     /* Google compresses replies only for agents that say "gzip". */
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "cutover/" CUTOVER_VERSION " (gzip)");
-    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "gzip");
+    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, request->is_verbatim ? "identity" : "gzip");
+    curl_easy_setopt(curl, CURLOPT_HTTP_CONTENT_DECODING, (long)!request->is_verbatim);
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, (long)request->is_verbatim);
+    if (strcmp(method_of(request), "HEAD") == 0)
+        curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, receive_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, http);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->problem);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, http);
@@ -194,7 +265,12 @@ static bool perform(struct http *http, struct error *err)
 {
     const struct http_request *request = http->request;
     http->problem[0] = '\0';
+    http->err = err;
+    http->has_spill_failed = false;
+    strings_free(&http->headers);
     CURLcode code = curl_easy_perform(http->curl);
+    if (http->has_spill_failed)
+        return false;
     if (http->reply->is_too_large) {
         char *cause = mem_format("the reply is larger than %s bytes, the limit",
                                  text_count(reply_limit(request)).text);

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/spill.h"
 
 enum { HTTP_REPLY_LIMIT = 16 << 20, HTTP_SILENCE_SECONDS = 60 };
 
@@ -25,10 +26,14 @@ struct http_request {
     const char *user, *password; /* basic authentication, which may also be in the URL */
     const char *bearer_token;
     struct http_tls tls;
-    size_t reply_limit;          /* bytes, once decompressed; 0 for HTTP_REPLY_LIMIT */
-    unsigned silence_seconds;    /* the longest wait for a byte; 0 for HTTP_SILENCE_SECONDS */
-    unsigned stall_seconds;      /* google_send stops after this long with no answer; 0: no limit */
-    bool avoids_proxy;           /* whatever https_proxy and the like say */
+    size_t reply_limit;       /* bytes, once decompressed; 0 for HTTP_REPLY_LIMIT */
+    unsigned silence_seconds; /* the longest wait for a byte; 0 for HTTP_SILENCE_SECONDS */
+    unsigned stall_seconds;   /* retries stop after this long with no answer; 0: no limit */
+    bool avoids_proxy;        /* whatever https_proxy and the like say */
+    /* For stored objects: "/../" in the URL stays, and the body is neither asked for as gzip nor
+     * unpacked. */
+    bool is_verbatim;
+    struct spill *spill;         /* takes a 2xx body of any size, from its offset 0 */
     const atomic_bool *stopping; /* another thread sets it to abandon the request */
 };
 
@@ -36,6 +41,7 @@ struct http_request {
 struct http_reply {
     int status;
     struct buffer body;
+    uint64_t spilled;     /* bytes that went to the request's spill */
     bool is_too_large;    /* the request failed on reply_limit */
     bool has_timed_out;   /* or on silence_seconds */
     unsigned retry_after; /* seconds; 0 unless the server said */
@@ -51,6 +57,15 @@ void http_free(struct http *http); /* accepts NULL */
  * this request alone. */
 bool http_send(struct http *http, const struct http_request *request, struct http_reply *reply,
                struct error *err);
+
+/* A header of the latest reply, or "". It is valid until the next request. */
+NEVER_NULL const char *http_header(const struct http *http, const char *name);
+/* The longest that one try waits for a byte. */
+unsigned http_silence_seconds(const struct http_request *request);
+/* Whether a secret may be sent there: by https://, or to this machine. */
+bool http_is_private(const char *url);
+/* NULL if the environment variable is unset or empty. */
+const char *http_variable(const char *name);
 
 static inline bool http_succeeded(const struct http_reply *reply)
 {

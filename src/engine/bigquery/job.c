@@ -65,14 +65,14 @@ static struct buffer job_url(const struct bigquery_client *client, const struct 
 static const struct json *fetch_job(struct bigquery_client *client, const struct bigquery_job *job,
                                     struct error *err)
 {
-    struct google_backoff backoff = {0};
+    struct http_backoff backoff = {0};
     for (;;) {
         struct buffer url = job_url(client, job, "jobs");
         const struct json *resource = bigquery_call(client, "GET", buffer_take(&url), NULL, err);
         if (resource)
             return resource;
         err->retryable = client->reply.http.status == 404 && backoff.pauses < 5;
-        if (!google_backoff_pause(&backoff, 0, err))
+        if (!http_backoff_pause(&backoff, 0, err))
             return NULL;
     }
 }
@@ -201,7 +201,7 @@ const struct json *bigquery_job_upload(struct bigquery_client *client,
                                        const struct json *configuration, struct slice data,
                                        struct bigquery_job *job, struct error *err)
 {
-    struct google_backoff backoff = {0};
+    struct http_backoff backoff = {0};
     for (;;) {
         bigquery_job_free(job);
         const struct json *resource = run_once(client, configuration, data, job, err);
@@ -211,7 +211,7 @@ const struct json *bigquery_job_upload(struct bigquery_client *client,
             err->retryable = false;
             err->has_given_up = true;
         }
-        if (!google_backoff_pause(&backoff, 0, err))
+        if (!http_backoff_pause(&backoff, 0, err))
             return NULL;
     }
 }
@@ -229,7 +229,7 @@ char *bigquery_results_url(const struct bigquery_client *client, const struct bi
 const struct json *bigquery_results(struct bigquery_client *client, const struct bigquery_job *job,
                                     uint64_t start, uint64_t count, struct error *err)
 {
-    struct google_backoff backoff = {0};
+    struct http_backoff backoff = {0};
     for (;;) {
         const struct json *results = bigquery_call(
             client, "GET", bigquery_results_url(client, job, start, count), NULL, err);
@@ -238,7 +238,7 @@ const struct json *bigquery_results(struct bigquery_client *client, const struct
             return results;
         error_fill(err, ERROR_SETUP, "job %s is done, but its results are not ready", job->id);
         err->retryable = true;
-        if (!google_backoff_pause(&backoff, 0, err))
+        if (!http_backoff_pause(&backoff, 0, err))
             return NULL;
     }
 }

@@ -138,13 +138,13 @@ static bool check_page(const struct bigquery_scan *scan, struct bigquery_worker 
 static bool fetch_page(struct bigquery_scan *scan, struct bigquery_worker *worker,
                        struct error *err)
 {
-    struct google_backoff backoff = {.stopping = &scan->has_failed};
+    struct http_backoff backoff = {.stopping = &scan->has_failed};
     for (;;) {
         uint64_t rows = size_min(worker->page_rows, worker->end - worker->start);
         if (request_page(scan, worker, rows, err)) {
             if (check_page(scan, worker, rows, err))
                 break;
-            if (!google_backoff_pause(&backoff, 0, err))
+            if (!http_backoff_pause(&backoff, 0, err))
                 return false;
         } else if (!worker->reply.http.is_too_large) {
             return worker->reply.http.status == 404 &&
