@@ -61,6 +61,12 @@ void process_forget_file(const char *path)
     replace_watched(path, NULL);
 }
 
+void process_quit(int code)
+{
+    clean_up("");
+    _exit(code);
+}
+
 void process_abandon(const char *message)
 {
     clean_up(message);

@@ -13,5 +13,7 @@ void process_guard(void);
 bool process_watch_file(const char *path);
 void process_forget_file(const char *path);
 
+/* Removes the watched files, and exits at once. */
+_Noreturn void process_quit(int code);
 /* Removes the watched files, prints the message and exits with code 2. */
 _Noreturn void process_abandon(const char *message);

@@ -349,8 +349,13 @@ static bool end_group(struct join *join, struct group *group, group_counter *cou
     if (plan->reviewer && group->difference <= DIFFERENCE_CHANGED &&
         !plan->reviewer->review(plan->reviewer, join->layout, group, &settled.review, err))
         return false;
-    if (settled.review.doubt)
+    if (settled.review.is_allowed) {
+        group->difference = DIFFERENCE_NONE;
+        group->differs = NULL;
+        settled.doubtful_pair = NO_PAIR;
+    } else if (settled.review.doubt) {
         group->difference = DIFFERENCE_DOUBTFUL;
+    }
     bool ok = count(context, &settled, err);
     if (group->difference == DIFFERENCE_NONE && !plan->observes_equal_keys)
         return ok;

@@ -21,7 +21,9 @@ struct group {
 struct review {
     const char *doubt;        /* why it is not certain; the group then becomes doubtful */
     const bool *is_explained; /* for each pair: the front end reports this cell's cause itself */
-    const struct value *target_annotations; /* for a key that the target has no row for */
+    const struct value *annotations; /* for a key that the side with annotations has no row for */
+    const char *blame;               /* where the difference arose, for its sample's origin */
+    bool is_allowed;                 /* the key is right as it is, so the group becomes equal */
 };
 
 struct reviewer {

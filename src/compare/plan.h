@@ -76,6 +76,7 @@ struct plan {
     bool has_sibling_tables;            /* a flag may name a column that only another table has */
     struct observer *observers;         /* a chain; see observer.h */
     bool observes_equal_keys;           /* observers also see the keys that agree */
+    enum side paced_side;               /* the one that --max-rows-per-second slows */
     struct progress *progress;          /* optional */
     struct reviewer *reviewer;          /* optional; see observer.h */
     const struct settling *settling;    /* optional; see settle.h */

@@ -177,7 +177,7 @@ static bool read_worker(struct parallel *parallel, unsigned index, struct error 
             break;
         show_progress(reader->reading->layout->plan->progress, scan->table, side, &worker->batch,
                       &unshown);
-        if (side == SOURCE)
+        if (side == reader->reading->layout->plan->paced_side)
             keep_pace(reader, worker->batch.rows);
         if (!pass_on_within_memory(reader, worker, err))
             return false;

@@ -102,14 +102,18 @@ static void add_values(struct samples *samples, struct json *item, const struct 
     }
 }
 
+static struct json *origin_of(struct samples *samples, struct json *item)
+{
+    struct json *origin = json_get(item, "origin");
+    return origin ? origin : json_add(&samples->arena, item, "origin", JSON_OBJECT);
+}
+
 static void add_annotations(struct samples *samples, struct json *item, const struct value *values,
                             enum side side)
 {
     const struct layout *layout = samples->layout;
     for (size_t i = layout->pair_count; i < layout->scanned_count[side]; i++) {
-        struct json *origin = json_get(item, "origin");
-        json_add_canonical(&samples->arena,
-                           origin ? origin : json_add(&samples->arena, item, "origin", JSON_OBJECT),
+        json_add_canonical(&samples->arena, origin_of(samples, item),
                            layout->plan->tables[side]->columns[layout->scanned[side][i]].name,
                            &(struct rule){0}, &values[i - layout->pair_count]);
     }
@@ -148,9 +152,11 @@ void samples_add(struct samples *samples, const struct settled *settled)
             add_values(samples, item, settled, side);
         if (group->counts[side])
             add_annotations(samples, item, group->rows[side].raw + layout->pair_count, side);
-        else if (side == TARGET && settled->review.target_annotations)
-            add_annotations(samples, item, settled->review.target_annotations, side);
+        else if (settled->review.annotations)
+            add_annotations(samples, item, settled->review.annotations, side);
     }
+    if (settled->review.blame)
+        json_add_text(arena, origin_of(samples, item), "blame", settled->review.blame);
 }
 
 static int compare_samples(const void *a, const void *b)

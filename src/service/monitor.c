@@ -22,27 +22,44 @@ struct monitor {
     char *name, *type, *worker;
     pthread_mutex_t lock; /* over what follows */
     char *trace;          /* NULL while all is well */
-    struct buffer offsets;
+    struct buffer offsets, list;
     struct metric *metrics;
     size_t metric_count;
 };
 
-static void add_metrics(struct buffer *out, const struct monitor *monitor)
+void metric_list_add(struct metric_list *list, const char *name, const char *help,
+                     const char *const *labels, double value)
 {
-    for (size_t i = 0; i < monitor->metric_count; i++) {
-        const struct metric *metric = &monitor->metrics[i];
-        const char *last_word = strrchr(metric->name, '_');
-        buffer_addf(out, "# HELP %s %s\n# TYPE %s %s\n%s{connector=\"", metric->name, metric->help,
-                    metric->name,
-                    last_word && strcmp(last_word, "_total") == 0 ? "counter" : "gauge",
-                    metric->name);
-        for (const char *c = monitor->name; *c; c++) {
+    struct buffer *out = &list->text;
+    const char *last_word = strrchr(name, '_');
+    if (!list->name || strcmp(list->name, name) != 0)
+        buffer_addf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+                    last_word && strcmp(last_word, "_total") == 0 ? "counter" : "gauge");
+    list->name = name;
+    buffer_add_text(out, name);
+    for (size_t i = 0; labels[i]; i += 2) {
+        buffer_addf(out, "%c%s=\"", i ? ',' : '{', labels[i]);
+        for (const char *c = labels[i + 1]; *c; c++) {
             if (strchr("\"\\\n", *c))
                 buffer_add_char(out, '\\');
             buffer_add(out, *c == '\n' ? "n" : c, 1);
         }
-        buffer_addf(out, "\"} %.15g\n", metric->value);
+        buffer_add_text(out, labels[i + 2] ? "\"" : "\"}");
     }
+    buffer_addf(out, " %.15g\n", value);
+}
+
+static void add_metrics(struct buffer *out, const struct monitor *monitor)
+{
+    struct metric_list own = {0};
+    for (size_t i = 0; i < monitor->metric_count; i++) {
+        const struct metric *metric = &monitor->metrics[i];
+        metric_list_add(&own, metric->name, metric->help,
+                        (const char *[]){"connector", monitor->name, NULL}, metric->value);
+    }
+    buffer_add_slice(out, buffer_slice(&own.text));
+    buffer_add_slice(out, buffer_slice(&monitor->list));
+    buffer_free(&own.text);
 }
 
 static void add_status(struct buffer *out, const struct monitor *monitor)
@@ -75,9 +92,11 @@ static bool is_connector_path(const struct monitor *monitor, const char *path, c
 
 static unsigned add_refusal(struct buffer *out, const struct monitor *monitor, unsigned status)
 {
-    char *message = mem_format("this server answers GET for /metrics, /connectors, "
-                               "/connectors/%s/status and /connectors/%s/offsets",
-                               monitor->name, monitor->name);
+    char *message = !monitor->type
+                        ? mem_string("this server answers GET for /metrics")
+                        : mem_format("this server answers GET for /metrics, /connectors, "
+                                     "/connectors/%s/status and /connectors/%s/offsets",
+                                     monitor->name, monitor->name);
     buffer_addf(out, "{\"error_code\":%u,\"message\":", status);
     json_write_string(out, slice_of(message));
     buffer_add_char(out, '}');
@@ -93,6 +112,8 @@ static unsigned add_answer(struct buffer *out, const struct monitor *monitor, co
     if (strcmp(path, "/metrics") == 0) {
         *type = "text/plain; version=0.0.4; charset=utf-8";
         add_metrics(out, monitor);
+    } else if (!monitor->type) {
+        return add_refusal(out, monitor, MHD_HTTP_NOT_FOUND);
     } else if (strcmp(path, "/connectors") == 0 || strcmp(path, "/connectors/") == 0) {
         buffer_add_char(out, '[');
         json_write_string(out, slice_of(monitor->name));
@@ -216,6 +237,7 @@ void monitor_close(struct monitor *monitor)
         MHD_stop_daemon(monitor->server);
     pthread_mutex_destroy(&monitor->lock);
     buffer_free(&monitor->offsets);
+    buffer_free(&monitor->list);
     free(monitor->metrics);
     free(monitor->trace);
     free(monitor->worker);
@@ -259,4 +281,17 @@ void monitor_set_metric(struct monitor *monitor, const char *name, const char *h
                                 : ARRAY_PUSH(monitor->metrics, monitor->metric_count);
     *metric = (struct metric){name, help, value};
     pthread_mutex_unlock(&monitor->lock);
+}
+
+void monitor_set_list(struct monitor *monitor, struct metric_list *list)
+{
+    if (monitor) {
+        pthread_mutex_lock(&monitor->lock);
+        struct buffer last = monitor->list;
+        monitor->list = list->text;
+        list->text = last;
+        pthread_mutex_unlock(&monitor->lock);
+    }
+    buffer_free(&list->text);
+    list->name = NULL;
 }

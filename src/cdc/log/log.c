@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "cdc/log/writer.h"
 
@@ -13,6 +14,14 @@ struct slice log_header(const struct log_record *record, const char *name)
             return record->headers[i].value;
     }
     return (struct slice){0};
+}
+
+/* A tombstone has only its time to tell it from another of its key. */
+uint64_t log_record_hash(const struct log_record *record)
+{
+    uint64_t key = record->key.data ? hash_64(record->key) : 0;
+    return (key * 31 + (record->value.data ? hash_64(record->value) : (uint64_t)record->time * 2)) |
+           1;
 }
 
 static const struct log_ops *ops_for(const struct log_settings *settings, struct error *err)

@@ -23,6 +23,10 @@ struct log_record {
 /* The last header of that name; data is NULL if there is none. */
 struct slice log_header(const struct log_record *record, const char *name);
 
+/* Tells a record from the one at its offset in another topic of that name. Never 0. It is stored.
+ */
+uint64_t log_record_hash(const struct log_record *record);
+
 struct log_settings {
     const char *records_file; /* or else Kafka's: */
     const char *bootstrap_servers;
@@ -88,7 +92,14 @@ struct log_scan {
     size_t record_limit; /* bytes */
     log_visitor *visit;
     void *context;
+    const int64_t *from; /* by partition: the first offset that is wanted */
+    size_t from_count;   /* other partitions are wanted from their start */
 };
+
+static inline int64_t log_scan_from(const struct log_scan *scan, int32_t partition)
+{
+    return (size_t)partition < scan->from_count ? scan->from[partition] : 0;
+}
 
 struct log_partition {
     int32_t id;
@@ -152,6 +163,10 @@ struct log_ops {
     struct log_cursor *(*open_split)(struct log *log, const struct log_scan *scan,
                                      const struct log_extent *extent, size_t split,
                                      struct error *err);
+    /* Optional. Adds each partition for which a consumer group has committed an offset, which is
+     * then its `end`. It does not join the group. Every call names the same one. */
+    bool (*group_offsets)(struct log *log, const char *group, const char *topic,
+                          struct log_extent *committed, struct error *err);
 };
 
 /* For the implementations. */

@@ -86,7 +86,8 @@ static bool fill_batch(struct scan_job *job, struct scan_reader *reader, struct 
             break;
         if (record->key.length + record->value.length > job->scan->record_limit)
             return log_record_too_large(job->scan->record_limit, err);
-        add_to_batch(batch, record);
+        if (record->offset >= log_scan_from(job->scan, record->partition))
+            add_to_batch(batch, record);
         add_to_extent(&reader->seen, (struct log_partition){record->partition, record->offset,
                                                             record->offset + 1, 1});
         log_cursor_advance(cursor);
@@ -151,12 +152,15 @@ static bool run_worker(struct parallel *parallel, unsigned worker, struct error 
     return ok;
 }
 
-static bool lacks_offsets(const struct log *log, const struct log_extent *extent)
+static bool lacks_offsets(const struct log *log, const struct log_scan *scan,
+                          const struct log_extent *extent)
 {
     for (size_t i = 0; i < extent->partition_count; i++) {
         const struct log_partition *partition = &extent->partitions[i];
-        int64_t start = log->ops->knows_start_offsets ? partition->start : 0;
-        if (partition->records < (uint64_t)(partition->end - start))
+        int64_t start = 0, from = log_scan_from(scan, partition->id);
+        if (log->ops->knows_start_offsets)
+            start = partition->start > from ? partition->start : from;
+        if ((int64_t)partition->records < partition->end - start)
             return true;
     }
     return false;
@@ -186,7 +190,7 @@ bool log_scan_topic(struct log *log, const struct log_scan *scan, struct log_ext
     }
     free(job.readers);
     malloc_trim(0); /* the next stage needs the memory that the queues held */
-    extent->may_be_compacted = job.plan.may_compact && lacks_offsets(log, extent);
+    extent->may_be_compacted = job.plan.may_compact && lacks_offsets(log, scan, extent);
     if (ok && !extent->partition_count)
         return error_set(err, ERROR_NO_TABLE, "%s has no record of the topic %s",
                          log->settings->records_file ? log->settings->records_file : "Kafka",

@@ -267,7 +267,7 @@ static void pass(struct topic_applier *applier, struct apply_partition *partitio
         applier->last_time = record->time;
         partition->next = record->offset + 1;
         partition->known_offset = record->offset;
-        partition->known_hash = partition_record_hash(record);
+        partition->known_hash = log_record_hash(record);
     }
     log_cursor_advance(partition->cursor);
 }

@@ -175,7 +175,7 @@ bool applier_check_identity(const struct topic_applier *applier,
 {
     const struct log_record *record = &partition->cursor->record;
     if (!partition->known_hash || record->offset != partition->known_offset ||
-        partition_record_hash(record) == partition->known_hash)
+        log_record_hash(record) == partition->known_hash)
         return true;
     return error_set(
         err, ERROR_SETUP,

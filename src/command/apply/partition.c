@@ -28,14 +28,6 @@ void partition_note(struct apply_partition *partition, const struct change *chan
     partition->last_halves[0] = half;
 }
 
-/* A tombstone has only its time to tell it from another of its key. */
-uint64_t partition_record_hash(const struct log_record *record)
-{
-    uint64_t key = record->key.data ? hash_64(record->key) : 0;
-    return (key * 31 + (record->value.data ? hash_64(record->value) : (uint64_t)record->time * 2)) |
-           1;
-}
-
 /* Keeps recent rewind points dense and old ones sparse, so a rewind rereads little. */
 void partition_add_rewind_point(struct apply_partition *partition)
 {

@@ -55,8 +55,6 @@ bool partition_repeats_half(const struct apply_partition *partition,
                             const struct position *position, uint64_t half);
 /* After a change that is applied. */
 void partition_note(struct apply_partition *partition, const struct change *change, uint64_t half);
-/* Never 0. */
-uint64_t partition_record_hash(const struct log_record *record);
 /* Before each commit. */
 void partition_add_rewind_point(struct apply_partition *partition);
 /* An offset before which no record is at or past that position. */

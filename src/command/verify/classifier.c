@@ -209,7 +209,7 @@ static bool review_group(struct reviewer *reviewer, const struct layout *layout,
         classifier->annotations[ANNOTATION_OFFSET] = value_integer(note.offset);
         classifier->annotations[ANNOTATION_OPERATION] =
             value_text(slice_of(operation_name(OPERATION_DELETE)));
-        review->target_annotations = classifier->annotations;
+        review->annotations = classifier->annotations;
     }
     review->doubt = classifier->request.table_reason ? classifier->request.table_reason
                     : note.doubt                     ? inconclusive_reason(note.doubt)

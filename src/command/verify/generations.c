@@ -67,7 +67,11 @@ struct table_generations *generations_read(struct log *log, const struct connect
     struct log_extent extent = {0};
     struct error ignored;
     if (!log_scan_topic(log,
-                        &(struct log_scan){topic, 1, log->settings->memory, note_event, &search},
+                        &(struct log_scan){.topic = topic,
+                                           .workers = 1,
+                                           .record_limit = log->settings->memory,
+                                           .visit = note_event,
+                                           .context = &search},
                         &extent, &ignored)) {
         generations_free(search.tables, selection->count);
         search.tables = mem_alloc(selection->count, sizeof *search.tables);

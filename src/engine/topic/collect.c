@@ -513,8 +513,11 @@ static bool collect_stream(struct materializer *materializer, size_t index, stru
     }
     struct collection collection = {materializer, stream, workers,
                                     request->streams[request->stream_count - 1].connector};
-    struct log_scan reading = {stream->topic, request->workers, request->memory / RECORD_SHARE,
-                               collect_record, &collection};
+    struct log_scan reading = {.topic = stream->topic,
+                               .workers = request->workers,
+                               .record_limit = request->memory / RECORD_SHARE,
+                               .visit = collect_record,
+                               .context = &collection};
     /* A topic is made with its first record. */
     bool ok = log_scan_topic(request->log, &reading, &materializer->streams[index].extent, err);
     if (!ok && err->kind == ERROR_NO_TABLE) {

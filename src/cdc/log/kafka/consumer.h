@@ -18,6 +18,7 @@ struct kafka_log {
     /* For metadata and offsets. It reads uncommitted, since a read-committed client is told the
      * last stable offset in place of the partition's end. */
     struct kafka_client admin;
+    struct kafka_client group; /* asks for a consumer group's offsets; opened when first needed */
     struct kafka_marked_topic *marks;
     size_t mark_count;
 

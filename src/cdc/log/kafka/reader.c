@@ -172,20 +172,55 @@ static struct log_cursor *kafka_open_split(struct log *log, const struct log_sca
     struct kafka_log *kafka = (struct kafka_log *)log;
     struct log_cursor *cursor = kafka_cursor_new(kafka, scan->topic, &extent->partitions[split],
                                                  marked_end(kafka, scan->topic, split));
-    if (cursor->start >= cursor->end) { /* it was empty, so nothing is fetched */
+    int64_t from = log_scan_from(scan, extent->partitions[split].id);
+    from = from > cursor->start ? from : cursor->start;
+    if (from >= cursor->end) { /* there is nothing to fetch */
         cursor->position = cursor->end;
         cursor->status = CURSOR_AT_END;
-    } else if (!kafka_cursor_seek(cursor, cursor->start, err)) {
+    } else if (!kafka_cursor_seek(cursor, from, err)) {
         kafka_cursor_close(cursor);
         return NULL;
     }
     return cursor;
 }
 
+static bool kafka_group_offsets(struct log *log, const char *group, const char *topic,
+                                struct log_extent *committed, struct error *err)
+{
+    struct kafka_log *kafka = (struct kafka_log *)log;
+    /* Read uncommitted, it is not kept waiting by a transaction that has yet to commit offsets. */
+    const struct kafka_property own[] = {{"group.id", group, true},
+                                         {"enable.auto.commit", "false", true},
+                                         {"isolation.level", "read_uncommitted", true},
+                                         {"allow.auto.create.topics", "false", true},
+                                         {0}};
+    int count = 0;
+    if (!count_partitions(kafka, topic, &count, err))
+        return err->kind == ERROR_NO_TABLE;
+    if (!kafka->group.handle &&
+        !kafka_client_open(&kafka->group, RD_KAFKA_CONSUMER, log->settings, own, err))
+        return false;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(count);
+    rd_kafka_topic_partition_list_add_range(list, topic, 0, count - 1);
+    rd_kafka_resp_err_t code =
+        rd_kafka_committed(kafka->group.handle, list, REQUEST_SECONDS * 1000);
+    for (int i = 0; !code && i < list->cnt; i++) {
+        code = list->elems[i].err;
+        if (list->elems[i].offset >= 0)
+            log_extent_partition(committed, list->elems[i].partition)->end = list->elems[i].offset;
+    }
+    rd_kafka_topic_partition_list_destroy(list);
+    return !code || error_set(err, ERROR_READ,
+                              "Kafka did not give the offsets of the consumer group %s: %s; the "
+                              "user needs Describe on the group",
+                              group, rd_kafka_err2str(code));
+}
+
 static void kafka_close(struct log *log)
 {
     struct kafka_log *kafka = (struct kafka_log *)log;
     kafka_close_consumers(kafka);
+    kafka_client_close(&kafka->group);
     kafka_client_close(&kafka->admin);
     close(kafka->events[0]);
     close(kafka->events[1]);
@@ -232,4 +267,5 @@ const struct log_ops kafka_log_ops = {
     .mark = kafka_mark,
     .plan_scan = kafka_plan_scan,
     .open_split = kafka_open_split,
+    .group_offsets = kafka_group_offsets,
 };
