@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "cdc/codec/json_template.h"
+
 enum {
     CACHED_SCHEMAS = 4,
     SHORT_ID_SIZE = 4,
@@ -38,7 +40,7 @@ static const struct id_header id_headers[2][ID_HEADER_COUNT] = {
 struct converter {
     struct registry *registry;
     const struct id_header *id_headers;
-    struct json_parser *parser;
+    struct json_templates *templates;
     struct arena arena;
     struct cached_schema schemas[CACHED_SCHEMAS];
     size_t replaced;
@@ -49,7 +51,7 @@ struct converter *converter_new(struct registry *registry, bool reads_keys)
     struct converter *converter = mem_alloc(1, sizeof *converter);
     converter->registry = registry;
     converter->id_headers = id_headers[reads_keys];
-    converter->parser = json_parser_new();
+    converter->templates = json_templates_new();
     return converter;
 }
 
@@ -58,7 +60,7 @@ void converter_free(struct converter *converter)
     for (size_t i = 0; i < CACHED_SCHEMAS; i++)
         arena_free(&converter->schemas[i].arena);
     arena_free(&converter->arena);
-    json_parser_free(converter->parser);
+    json_templates_free(converter->templates);
     free(converter);
 }
 
@@ -92,10 +94,8 @@ static const struct cached_schema *cache_json_schema(struct converter *converter
     size_t length = (size_t)(end - bytes.data);
     struct cached_schema *known =
         cache_add(converter, (struct slice){bytes.data, length + strlen(PAYLOAD_START)});
-    struct json *tree;
-    json_parse(converter->parser,
-               slice_from((struct slice){bytes.data, length}, strlen(SCHEMA_START)), &known->arena,
-               &tree);
+    const struct json *tree = json_parse_once(
+        slice_from((struct slice){bytes.data, length}, strlen(SCHEMA_START)), &known->arena);
     known->schema = schema_read_connect(tree, &known->arena);
     return known->schema ? known : NULL;
 }
@@ -108,9 +108,9 @@ static bool read_known_json(struct converter *converter, struct slice bytes,
     const struct cached_schema *known = cache_find(converter, bytes);
     if (!known && !(known = cache_json_schema(converter, bytes)))
         return false;
-    struct json *root;
     bytes.length--;
-    json_parse(converter->parser, slice_from(bytes, known->start.length), &converter->arena, &root);
+    const struct json *root =
+        json_templates_parse(converter->templates, slice_from(bytes, known->start.length));
     *document = (struct document){root, known->schema};
     return root != NULL;
 }
@@ -120,8 +120,8 @@ static bool read_json(struct converter *converter, struct slice bytes, struct do
 {
     if (read_known_json(converter, bytes, document))
         return true;
-    struct json *root;
-    if (json_parse(converter->parser, bytes, &converter->arena, &root) != JSON_OK)
+    const struct json *root = json_templates_parse(converter->templates, bytes);
+    if (!root)
         return error_set(err, ERROR_READ, "it is neither JSON nor Avro from a schema registry");
     *document = (struct document){root, NULL};
     if (root->kind != JSON_OBJECT || !root->first || root->first->next != root->last)

@@ -59,13 +59,13 @@ bool line_open(struct line_reader *reader, struct slice line, const char *path, 
     line.length -= line.length && line.data[line.length - 1] == '\r';
     if (!slice_trim(line).length)
         return true;
-    if (!reader->parser)
-        reader->parser = json_parser_new();
+    if (!reader->templates)
+        reader->templates = json_templates_new();
     arena_reset(&reader->arena);
-    reader->is_widened =
-        json_parse(reader->parser, line, &reader->arena, &reader->root) && !text_is_utf8(line);
+    reader->root = json_templates_parse(reader->templates, line);
+    reader->is_widened = !reader->root && !text_is_utf8(line);
     if (reader->is_widened)
-        json_parse(reader->parser, widen(reader, line), &reader->arena, &reader->root);
+        reader->root = json_templates_parse(reader->templates, widen(reader, line));
     const struct json *root = reader->root;
     int64_t partition = json_integer(root, "partition"), offset = json_integer(root, "offset");
     if (!json_is(json_get(root, "topic"), JSON_STRING) || !json_get(root, "payload") ||
@@ -76,15 +76,18 @@ bool line_open(struct line_reader *reader, struct slice line, const char *path, 
                          "offset and payload; write the file with kcat -C -e -J, in UTF-8",
                          text_count(start).text, path);
     *topic = json_text(root, "topic");
+    reader->partition = (int32_t)partition;
+    reader->offset = offset;
     return true;
 }
 
 struct log_record line_record(struct line_reader *reader)
 {
     const struct json *root = reader->root;
-    struct log_record record = {.partition = (int32_t)json_integer(root, "partition"),
-                                .offset = json_integer(root, "offset"),
-                                .time = json_integer(root, "ts") > 0 ? json_integer(root, "ts") : 0,
+    int64_t time = json_integer(root, "ts");
+    struct log_record record = {.partition = reader->partition,
+                                .offset = reader->offset,
+                                .time = time > 0 ? time : 0,
                                 .key = bytes_of(reader, json_get(root, "key")),
                                 .value = bytes_of(reader, json_get(root, "payload"))};
     read_headers(reader, json_get(root, "headers"), &record);
@@ -93,8 +96,7 @@ struct log_record line_record(struct line_reader *reader)
 
 void line_reader_free(struct line_reader *reader)
 {
-    if (reader->parser)
-        json_parser_free(reader->parser);
+    json_templates_free(reader->templates);
     arena_free(&reader->arena);
     buffer_free(&reader->widened);
 }

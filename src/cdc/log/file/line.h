@@ -1,14 +1,17 @@
 /* Parses one line of what `kcat -J` prints. */
 #pragma once
 
+#include "cdc/codec/json_template.h"
 #include "cdc/log/log.h"
 
 /* Starts zeroed. One thread at a time. */
 struct line_reader {
-    struct json_parser *parser;
+    struct json_templates *templates;
     struct arena arena;
     struct buffer widened;
-    struct json *root;
+    const struct json *root;
+    int32_t partition;
+    int64_t offset;
     bool is_widened;
 };
 

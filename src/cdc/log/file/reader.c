@@ -129,12 +129,12 @@ static void merge_segments(struct file_partition *index)
     }
 }
 
-static void index_line(struct file_log *file, const char *topic, const struct json *root,
+static void index_line(struct file_log *file, const char *topic, const struct line_reader *line,
                        uint64_t end)
 {
-    size_t number = find_index(file, topic, (int32_t)json_integer(root, "partition"));
+    size_t number = find_index(file, topic, line->partition);
     struct file_partition *index = &file->indexes[number];
-    int64_t offset = json_integer(root, "offset"), highest = offset;
+    int64_t offset = line->offset, highest = offset;
     if (!index->count)
         index->first_offset = offset;
     else if (index->segments[index->count - 1].last_offset > offset)
@@ -170,7 +170,7 @@ static bool index_lines(struct file_log *file, uint64_t size, struct error *err)
             break;
         }
         if (ok && topic)
-            index_line(file, topic, lines.root, file->indexed_size + line.length);
+            index_line(file, topic, &lines, file->indexed_size + line.length);
         file->indexed_size += line.length;
     }
     line_reader_free(&lines);
@@ -278,8 +278,8 @@ static bool is_wanted(const struct file_log *file, const struct file_cursor *cur
     if (cursor->scan)
         return strcmp(topic, cursor->scan->topic) == 0;
     const struct file_partition *index = &file->indexes[cursor->index];
-    return json_integer(cursor->lines.root, "partition") == index->partition &&
-           json_integer(cursor->lines.root, "offset") >= cursor->cursor.position &&
+    return cursor->lines.partition == index->partition &&
+           cursor->lines.offset >= cursor->cursor.position &&
            strcmp(topic, file->log.topics[index->topic].name) == 0;
 }
 
