@@ -10,6 +10,7 @@ struct writing {
     const char *verb_option;
     struct buffer sql;
     bool has_found_row;
+    size_t updated_rows; /* in place */
 };
 
 #define MOVED_TABLE "cutover_moved"
@@ -126,11 +127,14 @@ static bool update_in_place(struct writing *job, bool *has_updated, struct error
     }
     buffer_addf(&job->sql, " FROM %s AS s WHERE s.op IN ('u', 'p') AND ", job->staged);
     stage_add_join(&job->sql, &job->stage, false);
-    buffer_add_text(&job->sql, "; RELEASE cutover_update");
     *has_updated = run(job, NULL, err);
-    if (*has_updated || !target_is_conflict(err))
-        return *has_updated;
-    buffer_add_text(&job->sql, "ROLLBACK TO cutover_update; RELEASE cutover_update");
+    if (*has_updated)
+        job->updated_rows = job->database->changed_rows;
+    else if (target_is_conflict(err))
+        buffer_add_text(&job->sql, "ROLLBACK TO cutover_update; ");
+    else
+        return false;
+    buffer_add_text(&job->sql, "RELEASE cutover_update");
     return run(job, NULL, err);
 }
 
@@ -226,6 +230,26 @@ static bool insert_rows(struct writing *job, struct error *err)
     return run(job, NULL, err);
 }
 
+bool relational_enforces_key(const struct target_changes *changes)
+{
+    const struct table *table = changes->table;
+    size_t shared = 0;
+    for (size_t i = 0; i < table->key_count; i++) {
+        for (size_t j = 0; j < changes->key_count; j++)
+            shared += table->key[i] == changes->key[j];
+    }
+    return target_traits_of(table)->enforces_key && shared == table->key_count &&
+           shared == changes->key_count;
+}
+
+/* With a unique key, no staged row updates more than one. */
+static bool has_updated_all(const struct writing *job)
+{
+    const struct target_changes *changes = job->stage.changes;
+    return job->updated_rows == changes->row_count && target_traits_of(changes->table)->is_plain &&
+           relational_enforces_key(changes);
+}
+
 static bool write_keyed(struct writing *job, struct error *err)
 {
     const struct stage *stage = &job->stage;
@@ -234,7 +258,7 @@ static bool write_keyed(struct writing *job, struct error *err)
            (!stage->has_moves || carry_values(job, err)) &&
            (!stage->has_deletes || delete_rows(job, err)) &&
            (!stage->has_updates || !has_values || update_rows(job, err)) &&
-           (!stage->has_inserts || insert_rows(job, err));
+           (!stage->has_inserts || has_updated_all(job) || insert_rows(job, err));
 }
 
 static void add_doomed_join(struct writing *job)

@@ -8,6 +8,7 @@
 struct relational {
     struct target target;
     const struct relational_ops *ops;
+    size_t changed_rows; /* by the last statement that `run` ran; it may be left at 0 */
 };
 
 struct relational_ops {
@@ -26,6 +27,8 @@ bool relational_empty(struct target *target, const struct table *table, struct e
 /* Copies the staging table's rows into the table, and drops it. */
 bool relational_take_rows(struct target *target, const struct table *table,
                           const struct table *stage, struct error *err);
+/* Whether the table refuses a row if it has one with the same key as the changes have. */
+bool relational_enforces_key(const struct target_changes *changes);
 bool relational_make_state_table(struct target *target, struct error *err);
 
 /* For target_ops. */

@@ -140,6 +140,7 @@ bool target_table_apply_keyed(struct target_table *table, const struct change *c
     uint64_t identity = key_change_of(change, HALF_NEW);
     bool moves_key =
         columns->row.has_before && columns_id(columns, columns->row.before) != update.id;
+    table->pending.changes.has_updates |= change->operation == OPERATION_UPDATE;
     bool is_create = moves_key || change->operation == OPERATION_CREATE;
     if (!shared_keys_put(&table->shared_keys, columns, &table->pending, change, &update,
                          is_create && is_first_copy && !target_table_has_placeholder(table), err))

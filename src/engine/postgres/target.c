@@ -5,7 +5,7 @@
 
 #include "service/service.h"
 
-enum { COPY_BYTES = 1 << 16, CLAIM_TRIES = 50 };
+enum { CLAIM_TRIES = 50 };
 
 extern const struct target_ops postgres_target;
 
@@ -18,6 +18,7 @@ static bool execute(struct target *target, const char *sql, pair_visitor *visit,
                     struct error *err)
 {
     PGresult *result = postgres_command(connection_of(target), err, "%s", sql);
+    ((struct relational *)target)->changed_rows = result ? strtoull(PQcmdTuples(result), NULL, 10) : 0;
     for (int i = 0; visit && i < PQntuples(result); i++)
         visit(context, strtoll(PQgetvalue(result, i, 0), NULL, 10),
               strtoll(PQgetvalue(result, i, 1), NULL, 10));
@@ -34,49 +35,6 @@ static bool query_bool(struct target *target, const char *sql, const char *text,
     return postgres_done(result);
 }
 
-static void add_copy_text(struct buffer *out, struct slice text)
-{
-    char *at = buffer_reserve(out, 2 * text.length);
-    for (size_t i = 0; i < text.length; i++) {
-        char c = text.data[i];
-        if (c == '\\' || c == '\t' || c == '\n' || c == '\r') {
-            *at++ = '\\';
-            c = c == '\t' ? 't' : c == '\n' ? 'n' : c == '\r' ? 'r' : c;
-        }
-        *at++ = c;
-    }
-    out->length = (size_t)(at - out->data);
-}
-
-static void add_copy_row(struct buffer *out, const struct value *cells, size_t width)
-{
-    for (size_t i = 0; i < width; i++) {
-        if (cells[i].kind == VALUE_NULL || cells[i].kind == VALUE_BYTES)
-            buffer_add_text(out, cells[i].kind == VALUE_NULL ? "\\N" : "\\");
-        if (cells[i].kind != VALUE_BYTES && value_has_bytes(&cells[i]))
-            add_copy_text(out, value_slice(&cells[i]));
-        else
-            value_format(out, &cells[i]);
-        buffer_add_char(out, i + 1 < width ? '\t' : '\n');
-    }
-}
-
-static bool copy_rows(PGconn *connection, struct stage *stage, struct error *err)
-{
-    struct buffer text = {0};
-    bool is_sent = true;
-    for (size_t i = 0; is_sent && i < stage->changes->row_count; i++) {
-        add_copy_row(&text, stage_row(stage, i), stage->width);
-        if (text.length >= COPY_BYTES || i + 1 == stage->changes->row_count) {
-            is_sent = postgres_copy_write(connection, buffer_slice(&text), err);
-            text.length = 0;
-        }
-    }
-    buffer_free(&text);
-    return is_sent && postgres_copy_end(connection, err) &&
-           postgres_done(postgres_result(connection, err));
-}
-
 /* A staging table is named after its columns and reused, so that the catalog does not bloat. */
 static bool fill(struct relational *database, struct stage *stage, struct buffer *name,
                  struct error *err)
@@ -90,7 +48,8 @@ static bool fill(struct relational *database, struct stage *stage, struct buffer
     }
     buffer_addf(name, "pg_temp.cutover_stage_%016" PRIx64, hash_64(buffer_slice(&columns)));
     const char *staged = buffer_text(name);
-    buffer_addf(&sql, "ANALYZE %s (", staged);
+    /* A small sample is enough to choose a join. */
+    buffer_addf(&sql, "SET LOCAL default_statistics_target = 10; ANALYZE %s (", staged);
     stage_add_each(&sql, stage, STAGE_KEY, "$c, $f, ", "");
     buffer_add_text(&sql, "id, op, n, kept)");
     bool ok =
@@ -98,7 +57,7 @@ static bool fill(struct relational *database, struct stage *stage, struct buffer
                    mem_format("CREATE TABLE IF NOT EXISTS %s (%s); TRUNCATE %s; COPY %s FROM STDIN",
                               staged, buffer_text(&columns), staged, staged),
                    err) &&
-        copy_rows(connection_of(database), stage, err) &&
+        postgres_target_copy_stage(connection_of(database), stage, err) &&
         execute(&database->target, buffer_text(&sql), NULL, NULL, err);
     buffer_free(&columns);
     buffer_free(&sql);
@@ -175,11 +134,23 @@ static bool switch_triggers(struct target *target, const struct table *table, bo
                    NULL, NULL, err);
 }
 
+static bool write_rows(struct target *target, const struct target_changes *changes,
+                       struct error *err)
+{
+    if (changes->empties && !relational_empty(target, changes->table, err))
+        return false;
+    struct target_changes rows = *changes;
+    rows.empties = false;
+    bool is_loaded;
+    return postgres_target_load(connection_of(target), &rows, &is_loaded, err) &&
+           (is_loaded || relational_write(target, &rows, err));
+}
+
 static bool write_changes(struct target *target, const struct target_changes *changes,
                           struct error *err)
 {
     return switch_triggers(target, changes->table, false, err) &&
-           relational_write(target, changes, err) &&
+           write_rows(target, changes, err) &&
            switch_triggers(target, changes->table, true, err);
 }
 

@@ -10,6 +10,15 @@ struct postgres_target {
     bool may_switch_triggers; /* false until it has been tried */
 };
 
+/* target_copy.c */
+
+/* Sends the stage's rows to a COPY that has begun. */
+bool postgres_target_copy_stage(PGconn *connection, struct stage *stage, struct error *err);
+/* Copies rows that all seem to be new straight into their table. If they are not, or the table
+ * refuses one, `*is_loaded` is false and nothing has changed. */
+bool postgres_target_load(PGconn *connection, const struct target_changes *changes, bool *is_loaded,
+                          struct error *err);
+
 /* target_schema.c; the first three are for target_ops. */
 
 bool postgres_target_probe(struct target *target, const char *schema, const char *name,

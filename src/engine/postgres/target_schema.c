@@ -119,6 +119,16 @@ bool postgres_target_follow_root(struct target *target, const char *schema, cons
     return ok;
 }
 
+/* A trigger that is enabled ALWAYS or for a REPLICA cannot be switched off. */
+#define IS_PLAIN \
+    "(c.relkind = 'p' OR c.relkind = 'r' AND NOT c.relhassubclass) AND NOT c.relhasrules AND " \
+    "NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgenabled IN ('A', 'R') AND (tgrelid = " \
+    "c.oid OR tgrelid IN (SELECT relid FROM pg_catalog.pg_partition_tree(c.oid))))"
+
+#define ENFORCES_KEY \
+    "EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary AND " \
+    "indisvalid AND indimmediate)"
+
 static const char TRAITS[] =
     "SELECT obj_description(c.oid, 'pg_class') LIKE '" TARGET_OWN_TABLE_MARK "%', " HAS_TRIGGERS
     ", "
@@ -128,7 +138,7 @@ static const char TRAITS[] =
     "pg_catalog.pg_attribute "
     "WHERE attrelid = c.oid AND attnum = ANY (conkey))), ' OR ') || ')' FROM "
     "pg_catalog.pg_constraint "
-    "WHERE conrelid = c.oid AND condeferrable AND contype IN ('p', 'u')), a.attname "
+    "WHERE conrelid = c.oid AND condeferrable AND contype IN ('p', 'u')), a.attname, " IS_PLAIN ", " ENFORCES_KEY " "
     "FROM pg_catalog.pg_class c LEFT JOIN pg_catalog.pg_attribute a ON attrelid = c.oid AND "
     "attidentity = 'a' AND NOT attisdropped WHERE c.oid = $1::text::regclass";
 
@@ -140,6 +150,8 @@ bool postgres_target_inspect(struct target *target, const char *schema, const st
     if (PQntuples(rows)) {
         traits->is_own = postgres_bool(rows, 0, 0);
         traits->has_triggers = postgres_bool(rows, 0, 1);
+        traits->is_plain = postgres_bool(rows, 0, 4);
+        traits->enforces_key = postgres_bool(rows, 0, 5);
         if (traits->has_triggers && !PQgetisnull(rows, 0, 2))
             traits->is_duplicate = mem_string(PQgetvalue(rows, 0, 2));
     }
