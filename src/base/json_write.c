@@ -6,7 +6,8 @@
 
 void json_write_string(struct buffer *out, struct slice text)
 {
-    static const char escaped[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+    static const char letters[] = {['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
+                                   ['\n'] = 'n', ['\r'] = 'r',  ['\t'] = 't'};
     buffer_add_char(out, '"');
     size_t plain = 0;
     for (size_t i = 0; i < text.length; i++) {
@@ -15,9 +16,8 @@ void json_write_string(struct buffer *out, struct slice text)
             continue;
         buffer_add(out, text.data + plain, i - plain);
         plain = i + 1;
-        const char *known = byte ? strchr(escaped, byte) : NULL;
-        if (known)
-            buffer_addf(out, "\\%c", letters[known - escaped]);
+        if (letters[byte])
+            buffer_add(out, (char[]){'\\', letters[byte]}, 2);
         else
             buffer_addf(out, "\\u%04x", byte);
     }

@@ -19,9 +19,9 @@ typedef void pair_visitor(void *context, int64_t first, int64_t second);
 struct target_traits {
     bool is_own;               /* it has TARGET_OWN_TABLE_MARK */
     bool has_triggers;         /* or rules or foreign keys, which must be switched off */
-    bool is_plain; /* no rule or trigger changes what a statement does */
-    bool has_refused_load; /* of rows that seemed to be new */
-    bool enforces_key; /* at once, so that it refuses a row whose key it has */
+    bool is_plain;             /* no rule or trigger changes what a statement does */
+    bool has_refused_load;     /* of rows that seemed to be new */
+    bool enforces_key;         /* at once, so that it refuses a row whose key it has */
     struct strings identities; /* columns that an UPDATE cannot set */
     /* SQL: the row `t_` breaks a unique constraint that is not checked with triggers off. */
     char *is_duplicate;

@@ -35,7 +35,7 @@ static inline struct value row_cell(const struct target_row *row, size_t column)
 
 struct target_changes {
     const struct table *table;
-    bool empties; /* the table is emptied first */
+    bool empties;     /* the table is emptied first */
     bool has_updates; /* a record was an update, so the table is likely to have its row */
     size_t *key, key_count;
     size_t *columns, column_count; /* those that the rows may set, the key among them */

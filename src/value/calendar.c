@@ -1,7 +1,5 @@
 #include "value/calendar.h"
 
-#include <inttypes.h>
-
 struct date date_of_days(int64_t days)
 {
     int64_t era = floor_divide(days + 719468, 146097);
@@ -24,12 +22,24 @@ bool date_is_valid(struct date date)
            (date.year % 4 == 0 && (date.year % 100 != 0 || date.year % 400 == 0));
 }
 
+/* With leading zeros. Not printf, as `apply` writes a timestamp for each row. */
+static void add_padded(struct buffer *out, char before, uint64_t number, size_t width)
+{
+    char text[24], *end = text + sizeof text, *at = end;
+    for (; number || at > end - width; number /= 10)
+        *--at = (char)('0' + number % 10);
+    if (before)
+        *--at = before;
+    buffer_add(out, at, (size_t)(end - at));
+}
+
 /* Returns the era's suffix, which goes after any time and zone. */
 static const char *add_date(struct buffer *out, int64_t days)
 {
     struct date date = date_of_days(days);
-    buffer_addf(out, "%04" PRId64 "-%02d-%02d", date.year > 0 ? date.year : 1 - date.year,
-                date.month, date.day);
+    add_padded(out, 0, (uint64_t)(date.year > 0 ? date.year : 1 - date.year), 4);
+    add_padded(out, '-', (uint64_t)date.month, 2);
+    add_padded(out, '-', (uint64_t)date.day, 2);
     return date.year > 0 ? "" : " BC";
 }
 
@@ -42,7 +52,7 @@ void fraction_format(struct buffer *out, int64_t nanos)
 {
     if (!nanos)
         return;
-    buffer_addf(out, ".%09" PRId64, nanos);
+    add_padded(out, '.', (uint64_t)nanos, 9);
     while (out->data[out->length - 1] == '0')
         out->length--;
 }
@@ -51,8 +61,9 @@ void time_format(struct buffer *out, int64_t nanos)
 {
     uint64_t size = nanos < 0 ? -(uint64_t)nanos : (uint64_t)nanos;
     uint64_t seconds = size / NANOS_PER_SECOND;
-    buffer_addf(out, "%s%02" PRIu64 ":%02d:%02d", nanos < 0 ? "-" : "", seconds / 3600,
-                (int)(seconds / 60 % 60), (int)(seconds % 60));
+    add_padded(out, nanos < 0 ? '-' : 0, seconds / 3600, 2);
+    add_padded(out, ':', seconds / 60 % 60, 2);
+    add_padded(out, ':', seconds % 60, 2);
     fraction_format(out, (int64_t)(size % NANOS_PER_SECOND));
 }
 
@@ -67,5 +78,6 @@ void timestamp_format(struct buffer *out, const struct value *timestamp)
     buffer_add_char(out, ' ');
     time_format(out, (timestamp->integer - days * SECONDS_PER_DAY) * NANOS_PER_SECOND +
                          timestamp->nanos);
-    buffer_addf(out, "%s%s", timestamp->kind == VALUE_INSTANT ? "+00" : "", era);
+    buffer_add_text(out, timestamp->kind == VALUE_INSTANT ? "+00" : "");
+    buffer_add_text(out, era);
 }

@@ -114,7 +114,8 @@ static void learn(struct json_template *template, struct slice given)
     template->rest = slice_from(text, (size_t)(at - text.data));
 }
 
-/* Filling one in. Whatever is unusual, such as a \u escape, does not fit, and goes to the parser. */
+/* Filling one in. Whatever is unusual, such as a \u escape, does not fit, and goes to the parser.
+ */
 
 static inline bool skip_exactly(struct scalar_copy *copy, struct slice wanted)
 {
@@ -134,7 +135,7 @@ static inline uint64_t load_word(const char *at, const char *end)
         return le64toh(word);
     }
     while (end > at)
-        word = word << 8 | (uint8_t)*--end;
+        word = word << 8 | (uint8_t) * --end;
     return word;
 }
 
@@ -149,9 +150,8 @@ static inline uint64_t bytes_below(uint64_t word, unsigned limit)
 /* Copies up to a string's closing quote, or the end. */
 static inline bool copy_characters(struct scalar_copy *copy)
 {
-    static const char unescaped[256] = {
-        ['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
-        ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    static const char unescaped[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                        ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
     const char *at = copy->at, *end = copy->end;
     char *out = copy->out;
     uint64_t seen = 0;

@@ -85,6 +85,14 @@ void add_integer_text(struct buffer *out, int64_t number)
 {
     char digits[20], *end = digits + sizeof digits, *at = end;
     uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    /* Four digits at a time, as each division has to wait for the one before. */
+    for (; rest >= 10000; rest /= 10000) {
+        unsigned low = (unsigned)(rest % 10000);
+        *--at = (char)('0' + low % 10);
+        *--at = (char)('0' + low / 10 % 10);
+        *--at = (char)('0' + low / 100 % 10);
+        *--at = (char)('0' + low / 1000);
+    }
     do
         *--at = (char)('0' + rest % 10);
     while (rest /= 10);

@@ -18,7 +18,8 @@ static bool execute(struct target *target, const char *sql, pair_visitor *visit,
                     struct error *err)
 {
     PGresult *result = postgres_command(connection_of(target), err, "%s", sql);
-    ((struct relational *)target)->changed_rows = result ? strtoull(PQcmdTuples(result), NULL, 10) : 0;
+    ((struct relational *)target)->changed_rows =
+        result ? strtoull(PQcmdTuples(result), NULL, 10) : 0;
     for (int i = 0; visit && i < PQntuples(result); i++)
         visit(context, strtoll(PQgetvalue(result, i, 0), NULL, 10),
               strtoll(PQgetvalue(result, i, 1), NULL, 10));
@@ -150,8 +151,7 @@ static bool write_changes(struct target *target, const struct target_changes *ch
                           struct error *err)
 {
     return switch_triggers(target, changes->table, false, err) &&
-           write_rows(target, changes, err) &&
-           switch_triggers(target, changes->table, true, err);
+           write_rows(target, changes, err) && switch_triggers(target, changes->table, true, err);
 }
 
 static bool replace(struct target *target, const struct table *table, const struct table *stage,

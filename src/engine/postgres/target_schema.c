@@ -120,13 +120,13 @@ bool postgres_target_follow_root(struct target *target, const char *schema, cons
 }
 
 /* A trigger that is enabled ALWAYS or for a REPLICA cannot be switched off. */
-#define IS_PLAIN \
-    "(c.relkind = 'p' OR c.relkind = 'r' AND NOT c.relhassubclass) AND NOT c.relhasrules AND " \
-    "NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgenabled IN ('A', 'R') AND (tgrelid = " \
+#define IS_PLAIN                                                                                   \
+    "(c.relkind = 'p' OR c.relkind = 'r' AND NOT c.relhassubclass) AND NOT c.relhasrules AND "     \
+    "NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgenabled IN ('A', 'R') AND (tgrelid = "  \
     "c.oid OR tgrelid IN (SELECT relid FROM pg_catalog.pg_partition_tree(c.oid))))"
 
-#define ENFORCES_KEY \
-    "EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary AND " \
+#define ENFORCES_KEY                                                                               \
+    "EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary AND "         \
     "indisvalid AND indimmediate)"
 
 static const char TRAITS[] =
@@ -138,7 +138,8 @@ static const char TRAITS[] =
     "pg_catalog.pg_attribute "
     "WHERE attrelid = c.oid AND attnum = ANY (conkey))), ' OR ') || ')' FROM "
     "pg_catalog.pg_constraint "
-    "WHERE conrelid = c.oid AND condeferrable AND contype IN ('p', 'u')), a.attname, " IS_PLAIN ", " ENFORCES_KEY " "
+    "WHERE conrelid = c.oid AND condeferrable AND contype IN ('p', 'u')), a.attname, " IS_PLAIN
+    ", " ENFORCES_KEY " "
     "FROM pg_catalog.pg_class c LEFT JOIN pg_catalog.pg_attribute a ON attrelid = c.oid AND "
     "attidentity = 'a' AND NOT attisdropped WHERE c.oid = $1::text::regclass";
 
