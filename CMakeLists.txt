@@ -66,7 +66,7 @@ macro(cutover_engine name)
 endmacro()
 
 cutover_needs(libxxhash libcrypto libutf8proc simdjson libcurl zlib yaml-0.1 libpcre2-8
-              libmicrohttpd libzstd)
+              libmicrohttpd libzstd expat)
 file(GLOB engines CONFIGURE_DEPENDS src/engine/*/engine.cmake)
 foreach(engine ${engines})
   include(${engine})

@@ -1,20 +1,16 @@
 /* Workload identity on AWS: the proof is a GetCallerIdentity request, signed with AWS Signature
  * Version 4, which Google sends on to AWS. */
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
-#include <stdlib.h>
-#include <time.h>
-
-#include "base/codec.h"
+#include "base/arena_text.h"
 #include "base/secret.h"
+#include "net/aws_credentials.h"
 #include "net/google_token.h"
 
-#define ALGORITHM "AWS4-HMAC-SHA256"
 #define QUERY "Action=GetCallerIdentity&Version=2011-06-15"
 
 struct identity {
-    const char *region, *key_id, *secret, *session_token; /* the last may be NULL */
-    const char *metadata_header;                          /* may be NULL */
+    const char *region;
+    struct aws_keys keys;
+    const char *metadata_header; /* may be NULL */
     struct arena arena;
 };
 
@@ -35,42 +31,22 @@ static char *query_metadata(struct identity *identity, const char *method, const
     return text;
 }
 
-static const char *joined(struct identity *identity, const char *start, const char *middle,
-                          const char *end)
-{
-    return json_addf(&identity->arena, NULL, NULL, "%s%s%s", start, middle, end)->text;
-}
-
-static bool fetch_keys(struct identity *identity, const char *url, struct error *err)
-{
-    const char *role = query_metadata(identity, "GET", url, identity->metadata_header, err);
-    const char *text = role ? query_metadata(identity, "GET", joined(identity, url, "/", role),
-                                             identity->metadata_header, err)
-                            : NULL;
-    if (!text)
-        return false;
-    const struct json *keys = json_parse_once(slice_of(text), &identity->arena);
-    identity->key_id = json_text(keys, "AccessKeyId");
-    identity->secret = json_text(keys, "SecretAccessKey");
-    identity->session_token = *json_text(keys, "Token") ? json_text(keys, "Token") : NULL;
-    return *identity->secret || error_set(err, ERROR_SETUP, "AWS gave no keys for this machine");
-}
-
 static bool find_identity(struct identity *identity, const struct json *source, struct error *err)
 {
     identity->region = http_variable("AWS_REGION");
     identity->region = identity->region ? identity->region : http_variable("AWS_DEFAULT_REGION");
-    identity->key_id = http_variable("AWS_ACCESS_KEY_ID");
-    identity->secret = http_variable("AWS_SECRET_ACCESS_KEY");
-    identity->session_token = http_variable("AWS_SESSION_TOKEN");
-    bool has_keys = identity->key_id && identity->secret;
+    identity->keys = (struct aws_keys){http_variable("AWS_ACCESS_KEY_ID"),
+                                       http_variable("AWS_SECRET_ACCESS_KEY"),
+                                       http_variable("AWS_SESSION_TOKEN")};
+    bool has_keys = identity->keys.key_id && identity->keys.secret;
     const char *session_url = json_text(source, "imdsv2_session_token_url");
     if (*session_url && !(has_keys && identity->region)) {
         const char *session = query_metadata(identity, "PUT", session_url,
                                              "X-aws-ec2-metadata-token-ttl-seconds: 300", err);
         if (!session)
             return false;
-        identity->metadata_header = joined(identity, "X-aws-ec2-metadata-token", ": ", session);
+        identity->metadata_header =
+            arena_format(&identity->arena, "X-aws-ec2-metadata-token: %s", session);
     }
     if (!identity->region) {
         char *zone = query_metadata(identity, "GET", json_text(source, "region_url"),
@@ -80,53 +56,11 @@ static bool find_identity(struct identity *identity, const struct json *source, 
         zone[*zone ? strlen(zone) - 1 : 0] = '\0'; /* us-east-1d is in us-east-1 */
         identity->region = zone;
     }
-    return has_keys || fetch_keys(identity, json_text(source, "url"), err);
-}
-
-/* Replaces the key with the HMAC of the text under it. */
-static void sign(struct buffer *key, struct slice text)
-{
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    if (!HMAC(EVP_sha256(), key->data, (int)key->length, (const unsigned char *)text.data,
-              text.length, digest, NULL))
-        mem_exhausted();
-    key->length = 0;
-    buffer_add(key, digest, sizeof digest);
-}
-
-/* `headers` is an object whose names are in order, and in lower case. */
-static void add_authorization(struct buffer *out, const struct identity *identity,
-                              const struct json *headers)
-{
-    const char *moment = json_text(headers, "x-amz-date");
-    struct buffer request = {0}, names = {0}, text = {0}, key = {0};
-    buffer_add_text(&request, "POST\n/\n" QUERY "\n");
-    JSON_EACH (header, headers) {
-        buffer_addf(&request, "%s:%s\n", header->name, header->text);
-        buffer_addf(&names, "%s%s", header->name, header->next ? ";" : "");
-    }
-    buffer_addf(&request, "\n%s\n", buffer_text(&names));
-    sha256_hex(&request, slice_of(""));
-    char *scope = mem_format("%.8s/%s/sts/aws4_request", moment, identity->region);
-    buffer_addf(&text, ALGORITHM "\n%s\n%s\n", moment, scope);
-    sha256_hex(&text, buffer_slice(&request));
-
-    const struct slice steps[] = {{moment, 8},
-                                  slice_of(identity->region),
-                                  slice_of("sts"),
-                                  slice_of("aws4_request"),
-                                  buffer_slice(&text)};
-    buffer_addf(&key, "AWS4%s", identity->secret);
-    for (size_t i = 0; i < COUNT_OF(steps); i++)
-        sign(&key, steps[i]);
-    buffer_addf(out, ALGORITHM " Credential=%s/%s, SignedHeaders=%s, Signature=", identity->key_id,
-                scope, buffer_text(&names));
-    hex_encode(out, buffer_slice(&key));
-    free(scope);
-    buffer_free(&request);
-    buffer_free(&names);
-    buffer_free(&text);
-    buffer_free(&key);
+    if (!has_keys && !aws_instance_keys(&identity->arena, json_text(source, "url"),
+                                        identity->metadata_header, &identity->keys, err))
+        return false;
+    return identity->keys.key_id ||
+           error_set(err, ERROR_SETUP, "AWS gave no keys for this machine");
 }
 
 static char *signed_request(struct identity *identity, const char *url_pattern,
@@ -138,20 +72,13 @@ static char *signed_request(struct identity *identity, const char *url_pattern,
                                       url_pattern, identity->region, gap + strlen("{region}"))
                                 ->text
                           : url_pattern;
-    const char *host = url + strlen("https://");
-    char moment[20];
-    time_t now = time(NULL);
-    strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &(struct tm){0}));
-
-    struct json *headers = json_add(arena, NULL, NULL, JSON_OBJECT);
-    json_add_slice(arena, headers, "host", (struct slice){host, strcspn(host, "/?")});
-    json_add_text(arena, headers, "x-amz-date", moment);
-    if (identity->session_token)
-        json_add_text(arena, headers, "x-amz-security-token", identity->session_token);
-    json_add_text(arena, headers, "x-goog-cloud-target-resource", audience);
-    struct buffer text = {0}, escaped = {0};
-    add_authorization(&text, identity, headers);
-    json_add_slice(arena, headers, "Authorization", buffer_slice(&text));
+    struct aws_signing signing = {.method = "POST",
+                                  .url = url,
+                                  .region = identity->region,
+                                  .service = "sts",
+                                  .extra_name = "x-goog-cloud-target-resource",
+                                  .extra_value = audience};
+    const struct json *headers = aws_sign(arena, &identity->keys, &signing);
 
     struct json *request = json_add(arena, NULL, NULL, JSON_OBJECT);
     json_add_text(arena, request, "url", url);
@@ -162,7 +89,7 @@ static char *signed_request(struct identity *identity, const char *url_pattern,
         json_add_text(arena, entry, "key", header->name);
         json_add_text(arena, entry, "value", header->text);
     }
-    text.length = 0;
+    struct buffer text = {0}, escaped = {0};
     json_write(&text, request, JSON_COMPACT);
     http_add_escaped(&escaped, buffer_text(&text));
     buffer_free(&text);
@@ -183,7 +110,7 @@ char *google_aws_subject(const struct json *credentials, struct error *err)
     struct identity identity = {0};
     char *subject = NULL;
     if (find_identity(&identity, source, err)) {
-        secret_register(identity.session_token);
+        secret_register(identity.keys.session_token);
         subject = signed_request(&identity, url, json_text(credentials, "audience"));
     }
     arena_free(&identity.arena);

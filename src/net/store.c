@@ -2,19 +2,16 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/arena_text.h"
-#include "net/google_auth.h"
-
-static const char SCHEME[] = "gs://";
+#include "net/bucket_call.h"
 
 bool store_is_remote(const char *path)
 {
-    return slice_starts_with(slice_of(path), SCHEME);
+    return slice_starts_with(slice_of(path), gcs_cloud.scheme);
 }
 
 const char *store_join(struct arena *arena, const char *folder, const char *name)
@@ -32,69 +29,16 @@ const char *store_service_url(struct arena *arena, const char *variable, const c
     return arena_format(arena, "%s%.*s", strstr(given, "://") ? "" : "http://", length, given);
 }
 
-/* One request about an object, or about the objects of a bucket. Starts zeroed. */
-struct store_call {
-    struct buffer url;
-    const char *object;
-    struct google_auth *auth;
-    struct google_reply reply;
-};
-
-/* The credentials come from the environment, so the process has one set, and ten thousand
- * partitions need one token. Any thread. */
-static struct google_auth *shared_auth(const char *service, struct error *err)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct google_auth *cached;
-    pthread_mutex_lock(&lock);
-    if (!cached)
-        cached = google_auth_new(NULL, service, err);
-    struct google_auth *auth = cached;
-    pthread_mutex_unlock(&lock);
-    return auth;
-}
-
-static bool call_begin(struct store_call *call, const char *prefix, const char *path,
-                       struct error *err)
-{
-    struct arena arena = {0};
-    const char *service =
-        store_service_url(&arena, "STORAGE_EMULATOR_HOST", "https://storage.googleapis.com");
-    const char *bucket = path + strlen(SCHEME);
-    size_t length = strcspn(bucket, "/");
-    call->object = bucket + length + (bucket[length] != '\0');
-    buffer_addf(&call->url, "%s%s/storage/v1/b/", service, prefix);
-    http_add_escaped(&call->url, arena_copy(&arena, (struct slice){bucket, length}).data);
-    buffer_add_text(&call->url, "/o");
-    call->auth = shared_auth(service, err);
-    arena_free(&arena);
-    return call->auth != NULL;
-}
-
-static bool call_end(struct store_call *call, bool ok, const char *path, struct error *err)
-{
-    if (!ok && call->reply.http.status == 404)
-        err->kind = ERROR_NO_TABLE;
-    buffer_free(&call->url);
-    google_reply_free(&call->reply);
-    return ok || error_wrap(err, "%s", path);
-}
-
 /* Appends the reply's body to `out`, if that is not NULL. */
 static bool call_on_object(const char *method, const char *path, const char *query,
                            struct buffer *out, struct error *err)
 {
-    struct store_call call = {0};
-    bool ok = call_begin(&call, "", path, err);
-    buffer_add_char(&call.url, '/');
-    http_add_escaped(&call.url, call.object);
-    buffer_add_text(&call.url, query);
-    struct http_request request = {
-        .method = method, .url = buffer_text(&call.url), .reply_limit = STORE_FILE_LIMIT};
-    ok = ok && google_send(call.auth, NULL, &request, &call.reply, err);
+    struct bucket_call call;
+    struct http_request request = {.method = method, .url = query, .reply_limit = STORE_FILE_LIMIT};
+    bool ok = bucket_call_begin(&call, path, 0, err) && gcs_send(&call, NULL, request, false, err);
     if (ok && out)
         buffer_add_slice(out, buffer_slice(&call.reply.http.body));
-    return call_end(&call, ok, path, err);
+    return bucket_call_end(&call, ok, err) || error_wrap(err, "%s", path);
 }
 
 const char *store_read(struct arena *arena, const char *path, struct error *err)
@@ -129,14 +73,18 @@ bool store_write(const char *path, enum file_privacy privacy, struct slice text,
         make_folders(path);
         return file_write(path, privacy, text, err);
     }
-    struct store_call call = {0};
-    bool ok = call_begin(&call, "/upload", path, err);
-    buffer_add_text(&call.url, "?uploadType=media");
-    http_add_field(&call.url, "name", call.object);
-    struct http_request request = {
-        .url = buffer_text(&call.url), .content_type = "text/plain", .body = text};
-    ok = ok && google_send_json(call.auth, NULL, &request, &call.reply, err);
-    return call_end(&call, ok, path, err);
+    struct bucket_call call;
+    bool ok = bucket_call_begin(&call, path, 0, err);
+    if (ok) {
+        struct buffer query = {0};
+        buffer_add_text(&query, "?uploadType=media");
+        http_add_field(&query, "name", call.key);
+        struct http_request request = {.url = arena_take_text(&call.arena, &query),
+                                       .content_type = "text/plain",
+                                       .body = text};
+        ok = gcs_send(&call, "/upload", request, true, err);
+    }
+    return bucket_call_end(&call, ok, err) || error_wrap(err, "%s", path);
 }
 
 bool store_delete(const char *path, struct error *err)
@@ -154,31 +102,31 @@ static void add_if_wanted(struct strings *names, const char *name, const char *s
         strings_add(names, name);
 }
 
+struct wanted_names {
+    const char *suffix;
+    struct strings *names;
+};
+
+static bool add_object(void *context, const char *path, const struct bucket_object *object,
+                       struct error *err)
+{
+    (void)object, (void)err;
+    const struct wanted_names *wanted = context;
+    add_if_wanted(wanted->names, strrchr(path, '/') + 1, wanted->suffix);
+    return true;
+}
+
 static bool list_remote(const char *folder, const char *suffix, struct strings *names,
                         struct error *err)
 {
     struct arena arena = {0};
-    struct store_call call = {0};
-    bool ok = call_begin(&call, "", store_join(&arena, folder, ""), err);
-    buffer_add_text(&call.url, "?delimiter=%2F");
-    http_add_field(&call.url, "prefix", call.object);
-    size_t first_page = call.url.length;
-    while (ok) {
-        struct http_request request = {.url = buffer_text(&call.url)};
-        ok = google_send_json(call.auth, NULL, &request, &call.reply, err);
-        const struct json *page = ok ? call.reply.json : NULL;
-        JSON_EACH (item, json_get(page, "items")) {
-            const char *name = json_text(item, "name");
-            if (slice_starts_with(slice_of(name), call.object))
-                add_if_wanted(names, name + strlen(call.object), suffix);
-        }
-        if (!json_text_or_null(page, "nextPageToken"))
-            break;
-        call.url.length = first_page;
-        http_add_field(&call.url, "pageToken", json_text(page, "nextPageToken"));
-    }
+    struct bucket_listing listing = {.prefix = store_join(&arena, folder, ""),
+                                     .is_shallow = true,
+                                     .visit = add_object,
+                                     .context = &(struct wanted_names){suffix, names}};
+    bool ok = bucket_list(&listing, err) || error_wrap(err, "%s", folder);
     arena_free(&arena);
-    return call_end(&call, ok, folder, err);
+    return ok;
 }
 
 static bool list_local(const char *folder, const char *suffix, struct strings *names,

@@ -24,6 +24,7 @@ def environment(extra=None):
         "HOME": "/nonexistent",
         "LC_ALL": "C.UTF-8",
         "NO_GCE_CHECK": "true",
+        "AWS_EC2_METADATA_DISABLED": "true",
         "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
         "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",
         **{name: str(value) for name, value in (extra or {}).items()},

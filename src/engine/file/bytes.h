@@ -1,6 +1,7 @@
-/* The stored bytes of one file, at one version. Any thread may read them. */
+/* The stored bytes of one file or object, at one version. Any thread may read them. */
 #pragma once
 
+#include "base/spill.h"
 #include "engine/source.h"
 
 struct file_bytes;
@@ -9,6 +10,9 @@ struct file_bytes;
  * it can be read again. NULL on failure. */
 struct file_bytes *file_bytes_open(const struct source_settings *settings, struct error *err);
 void file_bytes_close(struct file_bytes *file); /* accepts NULL */
+
+/* From now on these are its bytes, and it owns them. Its version stays. At most once. */
+void file_bytes_replace(struct file_bytes *file, struct spill *contents);
 
 uint64_t file_bytes_size(const struct file_bytes *file);
 /* For the evidence; NULL for a pipe. The caller frees it. */

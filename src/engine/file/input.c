@@ -23,6 +23,7 @@ struct file_input {
     uint64_t offset; /* in the file */
     iconv_t converter;
     struct buffer unconverted;
+    struct error failure; /* of the first look at the file; every read repeats it */
 };
 
 /* pzstd starts with a frame that is to be skipped. */
@@ -34,15 +35,21 @@ static bool starts_as_zstd(const unsigned char bytes[4])
            (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
-static bool open_file(struct file_input *input, struct error *err)
+static bool starts_as_gzip(const unsigned char bytes[4])
 {
-    const char *encoding = input->settings->file.encoding;
-    input->file = file_bytes_open(input->settings, err);
-    if (!input->file)
-        return false;
-    if (encoding && (input->converter = iconv_open("UTF-8", encoding)) == NO_CONVERTER)
-        return error_set(err, ERROR_USAGE, "'%s' is not an encoding; `iconv -l` lists them",
-                         encoding);
+    return bytes[0] == 0x1f && bytes[1] == 0x8b;
+}
+
+static void end_gzip(struct file_input *input)
+{
+    if (input->gzip)
+        inflateEnd(input->gzip);
+    free(input->gzip);
+    input->gzip = NULL;
+}
+
+static bool find_packing(struct file_input *input, struct error *err)
+{
     unsigned char start[4] = {0};
     if (!file_bytes_read(input->file, 0, start,
                          size_min(sizeof start, file_bytes_size(input->file)), err))
@@ -56,11 +63,58 @@ static bool open_file(struct file_input *input, struct error *err)
         while (window_log < 30 && (size_t)2 << window_log <= input->settings->memory)
             window_log++;
         ZSTD_DCtx_setParameter(input->zstd, ZSTD_d_windowLogMax, window_log);
-    } else if (start[0] == 0x1f && start[1] == 0x8b) {
+    } else if (starts_as_gzip(start)) {
         input->gzip = mem_alloc(1, sizeof *input->gzip);
         if (inflateInit2(input->gzip, GZIP_WINDOW_BITS) != Z_OK)
             mem_exhausted();
     }
+    return true;
+}
+
+static bool read_gzip(struct file_input *input, struct buffer *out, size_t wanted,
+                      struct error *err);
+
+static bool unpack_to_spill(struct file_input *input, struct buffer *text, struct error *err)
+{
+    struct spill *contents = spill_new(input->settings->work_dir);
+    bool ok = true;
+    while (ok && text->length) {
+        ok = spill_append(contents, buffer_slice(text), err);
+        text->length = 0;
+        ok = ok && read_gzip(input, text, STEP, err);
+    }
+    file_bytes_replace(input->file, contents);
+    end_gzip(input);
+    return ok && find_packing(input, err);
+}
+
+/* An upload with a Content-Encoding packs any file, even one that cannot be read from its start
+ * to its end, or that is packed already. */
+static bool remove_outer_gzip(struct file_input *input, struct error *err)
+{
+    struct buffer text = {0};
+    bool ok = read_gzip(input, &text, 4, err);
+    const unsigned char *start = (const unsigned char *)text.data;
+    if (ok && text.length == 4 &&
+        (starts_as_gzip(start) || starts_as_zstd(start) || memcmp(start, "PAR1", 4) == 0))
+        ok = unpack_to_spill(input, &text, err);
+    buffer_free(&text);
+    return ok && input_rewind(input, err);
+}
+
+static bool open_file(struct file_input *input, struct error *err)
+{
+    const char *encoding = input->settings->file.encoding;
+    input->file = file_bytes_open(input->settings, err);
+    if (!input->file)
+        return false;
+    if (encoding && (input->converter = iconv_open("UTF-8", encoding)) == NO_CONVERTER)
+        return error_set(err, ERROR_USAGE, "'%s' is not an encoding; `iconv -l` lists them",
+                         encoding);
+    /* A file that opens but cannot be read makes its table INCONCLUSIVE. */
+    struct error failure;
+    if (!find_packing(input, &failure) || (input->gzip && !remove_outer_gzip(input, &failure)))
+        input->failure = failure;
     return true;
 }
 
@@ -77,9 +131,7 @@ struct file_input *input_open(const struct source_settings *settings, struct err
 
 void input_close(struct file_input *input)
 {
-    if (input->gzip)
-        inflateEnd(input->gzip);
-    free(input->gzip);
+    end_gzip(input);
     file_bytes_close(input->file);
     if (input->converter != NO_CONVERTER)
         iconv_close(input->converter);
@@ -108,6 +160,11 @@ bool input_is_plain(const struct file_input *input)
     if (file_bytes_is_remote(input->file))
         return false;
     return !input->gzip && !input->zstd && input->converter == NO_CONVERTER;
+}
+
+struct file_bytes *input_bytes(const struct file_input *input)
+{
+    return input->file;
 }
 
 char *input_version(const struct file_input *input)
@@ -214,6 +271,10 @@ static bool read_zstd(struct file_input *input, struct buffer *out, size_t wante
 static bool read_unpacked(struct file_input *input, struct buffer *out, size_t wanted,
                           struct error *err)
 {
+    if (input->failure.kind) {
+        *err = input->failure;
+        return false;
+    }
     if (input->zstd)
         return read_zstd(input, out, wanted, err);
     if (input->gzip)

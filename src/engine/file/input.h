@@ -10,6 +10,8 @@ struct file_input;
 struct file_input *input_open(const struct source_settings *settings, struct error *err);
 void input_close(struct file_input *input);
 
+/* Borrowed. */
+struct file_bytes *input_bytes(const struct file_input *input);
 /* As file_bytes_version gives it. */
 char *input_version(const struct file_input *input);
 
