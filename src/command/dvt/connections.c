@@ -38,7 +38,7 @@ static const struct option field_options[] = {
     FIELD(10, "--client-project-id", "BigQuery: the older name of that"),
     FIELD(11, "--google-service-account-key-path", "BigQuery: a key file"),
     FIELD(12, "--api-endpoint", "BigQuery: another address for its API"),
-    FIELD(13, "--storage-api-endpoint", "BigQuery: saved for DVT, and not used"),
+    FIELD(13, "--storage-api-endpoint", "BigQuery: the address of the Storage Read API"),
     FIELD(14, "--table-name", "FileSystem: the name of the file's table"),
     FIELD(15, "--file-path", "FileSystem"),
     FIELD(16, "--file-type", "FileSystem: csv or json"),

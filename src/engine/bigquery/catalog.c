@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "engine/bigquery/internal.h"
 #include "engine/listing.h"
+#include "value/spelling.h"
 
 #define NAME_A_DATASET "name one in the endpoint, as bigquery://PROJECT/DATASET"
 
@@ -297,6 +298,40 @@ static void choose_moment(struct table *table, const char *name, const struct js
                                     : "has no time travel");
 }
 
+/* Takes `text`. */
+static const char *keep(struct bigquery_table *state, char *text)
+{
+    const char *copy = arena_copy(&state->arena, slice_of(text)).data;
+    free(text);
+    return copy;
+}
+
+/* A session can stand for a job only if every scan would give the same rows. */
+static void allow_storage_read(struct table *table, const struct table_reference *place,
+                               const struct json *resource)
+{
+    struct bigquery_table *state = table->state;
+    bool is_frozen = strcmp(json_text(resource, "type"), "SNAPSHOT") == 0;
+    /* Without a query, changes that BigQuery's CDC has not yet merged would be left out. */
+    if (!(state->is_pinned || is_frozen) || table->where || state->needs_partition_filter ||
+        *json_text(resource, "maxStaleness"))
+        return;
+    state->path =
+        keep(state, mem_format(BIGQUERY_TABLE_PATH, place->project, place->dataset, place->table));
+    state->policies_url = keep(state, bigquery_url(bigquery_source_of(table)->client,
+                                                   BIGQUERY_TABLE_PATH "/rowAccessPolicies",
+                                                   place->project, place->dataset, place->table));
+    int64_t modified = json_integer(resource, "lastModifiedTime"); /* in milliseconds */
+    bool is_unchanged = is_frozen;
+    if (state->is_pinned && modified) {
+        struct value snapshot =
+            read_timestamp(slice_of(table->source->snapshot), &(struct spelling){0});
+        is_unchanged = modified < snapshot.integer * 1000 + snapshot.nanos / 1000000;
+    }
+    bool do_rows_expire = json_get(json_get(resource, "timePartitioning"), "expirationMs");
+    state->has_exact_count = is_unchanged && !do_rows_expire && *json_text(resource, "numRows");
+}
+
 static bool describe_table(struct table *table, const char *name, struct error *err)
 {
     struct bigquery_client *client = bigquery_source_of(table)->client;
@@ -319,6 +354,7 @@ static bool describe_table(struct table *table, const char *name, struct error *
         add_columns(table, json_get(resource, "schema"), place.table);
         add_key(table, resource);
         choose_moment(table, place.table, resource);
+        allow_storage_read(table, &place, resource);
     }
     place_free(&place);
     return resource && (!table->where || bigquery_dry_run(table, err));

@@ -5,6 +5,8 @@
 #include "base/text.h"
 
 #define ENDPOINT_FORM "bigquery://PROJECT[/DATASET][?NAME=VALUE&...]"
+#define REST_HOST "bigquery.googleapis.com"
+#define STORAGE_HOST "bigquerystorage.googleapis.com"
 
 static const char SCHEME[] = "bigquery://";
 
@@ -17,6 +19,8 @@ static const struct parameter {
     {"billing_project", offsetof(struct bigquery_client, billing_project), false},
     {"location", offsetof(struct bigquery_client, location), false},
     {"api_endpoint", offsetof(struct bigquery_client, api_endpoint), false},
+    {"storage_api_endpoint", offsetof(struct bigquery_client, storage_api_endpoint), false},
+    {"storage_api", offsetof(struct bigquery_client, uses_storage_api), true},
     {"key_file", offsetof(struct bigquery_client, key_file), false},
     {"scratch_dataset", offsetof(struct bigquery_client, scratch_dataset), false},
     {"max_bytes_billed", offsetof(struct bigquery_client, max_bytes_billed), false},
@@ -56,7 +60,8 @@ static bool read_parameter(struct bigquery_client *client, char *setting, struct
     }
     error_fill(err, ERROR_USAGE,
                "no parameter is called '%s'; there are dataset, billing_project, location, "
-               "api_endpoint, key_file, scratch_dataset, max_bytes_billed, "
+               "api_endpoint, storage_api_endpoint, storage_api, key_file, scratch_dataset, "
+               "max_bytes_billed, "
                "time_travel and trust_policies",
                setting);
     text_suggest(err, setting, &names);
@@ -104,15 +109,28 @@ static char *service_url(const char *given, const char *default_scheme)
     return url;
 }
 
+/* One who moved the REST API may have meant that nothing goes to Google's public hosts. */
+static void choose_storage_service(struct bigquery_client *client, const char *default_scheme)
+{
+    const char *host = client->storage_api_endpoint;
+    if (!host && strcmp(client->api_endpoint, "https://" REST_HOST) == 0)
+        host = "https://" STORAGE_HOST;
+    if (!host || !client->uses_storage_api)
+        return;
+    char *url = service_url(host, default_scheme);
+    client->storage_url = mem_format("%s/google.cloud.bigquery.storage.v1.BigQueryRead", url);
+    free(url);
+}
+
 static bool choose_service(struct bigquery_client *client, struct error *err)
 {
     char *given = client->api_endpoint;
     const char *emulator = given ? NULL : getenv("BIGQUERY_EMULATOR_HOST");
     bool is_emulated = emulator && *emulator;
-    client->api_endpoint = is_emulated
-                               ? service_url(emulator, "http://")
-                               : service_url(given ? given : "bigquery.googleapis.com", "https://");
+    client->api_endpoint = is_emulated ? service_url(emulator, "http://")
+                                       : service_url(given ? given : REST_HOST, "https://");
     free(given);
+    choose_storage_service(client, is_emulated ? "http://" : "https://");
     client->auth = is_emulated && !client->key_file
                        ? google_auth_anonymous()
                        : google_auth_new(client->key_file, client->api_endpoint, err);
@@ -122,7 +140,7 @@ static bool choose_service(struct bigquery_client *client, struct error *err)
 struct bigquery_client *bigquery_client_open(const char *endpoint, struct error *err)
 {
     struct bigquery_client *client = mem_alloc(1, sizeof *client);
-    client->uses_time_travel = true;
+    client->uses_time_travel = client->uses_storage_api = true;
     if (!read_endpoint(client, endpoint, err) || !choose_service(client, err)) {
         bigquery_client_close(client);
         return NULL;
@@ -142,6 +160,7 @@ void bigquery_client_close(struct bigquery_client *client)
             free(*(char **)((char *)client + parameters[i].offset));
     }
     free(client->project);
+    free(client->storage_url);
     google_auth_free(client->auth);
     http_free(client->http);
     google_reply_free(&client->reply);

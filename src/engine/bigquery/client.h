@@ -11,7 +11,10 @@ struct bigquery_client {
     char *api_endpoint;    /* with its scheme, and no "/" at the end */
     char *dataset, *location, *key_file, *scratch_dataset; /* each may be NULL */
     char *max_bytes_billed;                                /* digits, or NULL */
-    bool uses_time_travel, trusts_policies;
+    char *storage_api_endpoint;                            /* as it was given, or NULL */
+    char *storage_url; /* of the Storage Read API's service; NULL if it is not to be used */
+    bool has_storage_answered;
+    bool uses_time_travel, uses_storage_api, trusts_policies;
     unsigned stall_seconds; /* as in http_request */
     bool is_unreachable;    /* the latest call got no answer, for all its tries */
 

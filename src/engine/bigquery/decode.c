@@ -104,13 +104,9 @@ static bool add_range(struct buffer *out, const struct bigquery_field *field, st
     return true;
 }
 
-/* Works at the end of `scratch`, and leaves what was there before. */
-static bool decode_scalar(const struct bigquery_field *field, const struct json *cell,
-                          struct value *value, struct arena *arena, struct buffer *scratch)
+bool field_decode_text(const struct bigquery_field *field, struct slice text, struct value *value,
+                       struct arena *arena, struct buffer *scratch)
 {
-    if (!json_is(cell, JSON_STRING))
-        return false;
-    struct slice text = json_slice(cell);
     size_t start = scratch->length;
     bool ok;
     switch (field->type) {
@@ -144,10 +140,17 @@ static bool decode_scalar(const struct bigquery_field *field, const struct json 
     return ok;
 }
 
+static bool decode_scalar(const struct bigquery_field *field, const struct json *cell,
+                          struct value *value, struct arena *arena, struct buffer *scratch)
+{
+    return json_is(cell, JSON_STRING) &&
+           field_decode_text(field, json_slice(cell), value, arena, scratch);
+}
+
 /* Inside a struct nothing gives a member's type to the rules, so each value has one spelling, which
  * docs/bigquery.md lists. An array's own elements are read in their family. */
-static void add_json_scalar(struct buffer *out, const struct bigquery_field *field,
-                            const struct value *value, bool in_struct)
+void field_add_json_scalar(struct buffer *out, const struct bigquery_field *field,
+                           const struct value *value, bool in_struct)
 {
     if (value->kind == VALUE_BOOLEAN || (value->kind == VALUE_FLOAT64 && isfinite(value->real)) ||
         field->type == FIELD_INT64 || field->type == FIELD_NUMERIC ||
@@ -191,7 +194,7 @@ static bool add_json_element(struct buffer *out, const struct bigquery_field *fi
         struct value value;
         if (!decode_scalar(field, cell, &value, arena, out))
             return false;
-        add_json_scalar(out, field, &value, in_struct);
+        field_add_json_scalar(out, field, &value, in_struct);
         return true;
     }
     const struct json *cells = json_get(cell, "f");

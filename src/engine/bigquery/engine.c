@@ -1,4 +1,4 @@
-/* BigQuery, through its REST API. */
+/* BigQuery, through its REST API and its Storage Read API. */
 #include "engine/engine.h"
 #include "base/arena_text.h"
 #include "engine/connection_type.h"
@@ -23,8 +23,9 @@ static bool add_endpoint(struct buffer *url, const struct json *fields, struct e
     connection_add_setting(url, "api_endpoint", json_text_or_null(fields, "api_endpoint"));
     connection_add_setting(url, "key_file",
                            json_text_or_null(fields, "google_service_account_key_path"));
-    static const char *const own[] = {"location", "scratch_dataset", "max_bytes_billed",
-                                      "time_travel", "trust_policies"};
+    static const char *const own[] = {"location",    "scratch_dataset", "max_bytes_billed",
+                                      "time_travel", "trust_policies",  "storage_api_endpoint",
+                                      "storage_api"};
     for (size_t i = 0; i < COUNT_OF(own); i++) {
         const struct json *field = json_get(fields, own[i]);
         connection_add_setting(url, own[i],
@@ -39,7 +40,7 @@ static const struct connection_type connection = {
     .name = "BigQuery",
     .fields = "project_id billing_project_id client_project_id google_service_account_key_path "
               "api_endpoint storage_api_endpoint location scratch_dataset max_bytes_billed "
-              "time_travel trust_policies",
+              "time_travel trust_policies storage_api",
     .add_endpoint = add_endpoint,
     .is_cloud_project = true,
 };

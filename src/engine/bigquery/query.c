@@ -86,8 +86,6 @@ static struct json *configure(struct table *table, const char *sql, struct arena
     struct json *query = json_get(configuration, "query");
     if (source->max_bytes_billed)
         json_addf(arena, query, "maximumBytesBilled", "%" PRId64, source->max_bytes_billed);
-    else if (client->max_bytes_billed)
-        json_add_text(arena, query, "maximumBytesBilled", client->max_bytes_billed);
     if (client->scratch_dataset) {
         result->scratch_table = bigquery_unique_name();
         struct json *destination = json_add(arena, query, "destinationTable", JSON_OBJECT);
@@ -154,6 +152,12 @@ static bool run_query(struct table *table, const struct scan_request *request, s
         return advise(table, err);
     if (!client->trusts_policies && !check_policies(json_get(resource, "statistics"), err))
         return false;
+    const struct json *destination =
+        json_get(json_get(json_get(resource, "configuration"), "query"), "destinationTable");
+    if (destination)
+        result->path =
+            mem_format(BIGQUERY_TABLE_PATH, json_text(destination, "projectId"),
+                       json_text(destination, "datasetId"), json_text(destination, "tableId"));
     const struct json *summary = bigquery_results(client, &result->job, 0, 0, err);
     if (!summary)
         return false;
@@ -170,12 +174,12 @@ static bool reads_alike(const struct bigquery_field *a, const struct bigquery_fi
     return (a->type == b->type || both_decimal) && a->is_repeated == b->is_repeated;
 }
 
-size_t bigquery_result_position(const struct bigquery_result *result, const struct column *column)
+size_t bigquery_column_position(const struct bigquery_field *row, const struct column *column)
 {
     size_t position = 0;
-    while (position < result->row.member_count &&
-           !(strcmp(result->row.members[position].name, column->name) == 0 &&
-             reads_alike(&result->row.members[position], field_of_column(column))))
+    while (position < row->member_count &&
+           !(strcmp(row->members[position].name, column->name) == 0 &&
+             reads_alike(&row->members[position], field_of_column(column))))
         position++;
     return position;
 }
@@ -187,7 +191,7 @@ static const struct column *first_absent(const struct table *table,
     const struct bigquery_result *result = &((struct bigquery_table *)table->state)->result;
     for (size_t i = 0; i < request->column_count; i++) {
         const struct column *column = &table->columns[request->columns[i]];
-        if (bigquery_result_position(result, column) == result->row.member_count)
+        if (bigquery_column_position(&result->row, column) == result->row.member_count)
             return column;
     }
     return NULL;
@@ -233,5 +237,6 @@ void bigquery_result_forget(struct table *table)
     }
     bigquery_job_free(&result->job);
     free(result->filter);
+    free(result->path);
     *result = (struct bigquery_result){0};
 }

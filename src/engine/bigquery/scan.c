@@ -1,237 +1,166 @@
-/* Each worker claims a run of the result's rows, and asks for them by their index until it has them
- * all. So every row is read once, however BigQuery cuts its pages and whatever is asked again. */
-#include <inttypes.h>
-#include <pthread.h>
+/* Chooses how to read: the table itself or a job's result through the Storage Read API, else that
+ * result in pages of the REST API. */
 #include <stdlib.h>
 
-#include "engine/bigquery/internal.h"
-#include "engine/bigquery/page.h"
+#include "base/log.h"
+#include "engine/bigquery/storage.h"
+#include "value/spelling.h"
 
-enum {
-    FIRST_PAGE_ROWS = 1000,
-    SMALLEST_PAGE_BYTES = 1 << 16,
-    LARGEST_PAGE_BYTES = 8 << 20, /* BigQuery cuts a page not far above this */
-    BYTES_PER_FIELD = 512,        /* the schema comes with every page */
-};
+/* Fewer rows of a result come sooner in pages than a session begins. */
+enum { FEWEST_STREAMED_ROWS = 5000 };
 
-struct bigquery_worker {
-    struct http *http;
-    struct google_reply reply;
-    struct page page;
-    size_t next_row;     /* of the page */
-    uint64_t start, end; /* the rows that it has claimed and not yet fetched */
-    uint64_t page_rows;  /* how many are likely to fill a page */
-    struct json_parser *parser;
-    const struct json **cells; /* of one row of the result */
-    struct buffer scratch;
-};
+static bool has_policy_tag(const struct bigquery_field *field)
+{
+    bool has_one = field->has_policy;
+    for (size_t i = 0; i < field->member_count; i++)
+        has_one |= has_policy_tag(&field->members[i]);
+    return has_one;
+}
 
-struct bigquery_scan {
-    struct scan scan;
-    const struct bigquery_client *client;
-    const struct bigquery_result *result;
-    size_t *positions; /* in the result, of a batch's cells */
-    size_t page_bytes, row_limit;
-    struct bigquery_worker *workers;
-    _Atomic uint64_t unclaimed;
+/* Only a job says whether values were masked. A filter needs one too: the Storage Read API takes
+ * only part of GoogleSQL. */
+bool bigquery_needs_job(const struct table *table, const struct scan_request *request)
+{
+    const struct bigquery_table *state = table->state;
+    const struct bigquery_client *client = bigquery_source_of(table)->client;
+    if (!client->storage_url || !state->path || request->filter || !request->column_count)
+        return true;
+    for (size_t i = 0; i < request->column_count; i++) {
+        if (has_policy_tag(field_of_column(&table->columns[request->columns[i]])))
+            return true;
+    }
+    return false;
+}
 
-    atomic_bool has_failed; /* ends the other workers' requests, which then report `failure` */
-    pthread_mutex_t failure_lock;
+/* The Storage Read API does not say that it hid rows. So the table must have no row access policy,
+ * or else a count to check: roles/bigquery.dataViewer may not list the policies. */
+static bool would_notice_hidden_rows(const struct table *table)
+{
+    const struct bigquery_table *state = table->state;
+    struct bigquery_client *client = bigquery_source_of(table)->client;
+    struct error ignored;
+    const struct json *list =
+        bigquery_call(client, "GET", mem_string(state->policies_url), NULL, &ignored);
+    return list ? !json_count(json_get(list, "rowAccessPolicies")) &&
+                      !*json_text(list, "nextPageToken")
+                : state->has_exact_count;
+}
+
+/* Once for each kind of cause, as a run may have thousands of tables. */
+static void report_fallback(const struct table *table, const char *kind, const char *cause)
+{
+    struct strings *reported = &bigquery_source_of(table)->reported_fallbacks;
+    for (size_t i = 0; i < reported->count; i++) {
+        if (strcmp(reported->items[i], kind) == 0)
+            return;
+    }
+    strings_add(reported, kind);
+    log_line(LOG_WARNING,
+             "%s is read by a query job and may come through BigQuery's slower REST API, as the "
+             "Storage Read API did not serve it: %s",
+             table->name, cause);
+}
+
+static struct bigquery_scan *open_streams(struct table *table, const struct scan_request *request,
+                                          const struct stored_rows *stored)
+{
+    struct bigquery_client *client = bigquery_source_of(table)->client;
     struct error failure;
-};
+    struct bigquery_scan *scan = bigquery_streams_open(table, request, stored, &failure);
+    if (scan)
+        return scan;
+    if (strcmp(failure.reason, "PERMISSION_DENIED") == 0)
+        error_suffix(&failure,
+                     "grant roles/bigquery.readSessionUser on %s, and enable the BigQuery Storage "
+                     "API there",
+                     client->billing_project);
+    report_fallback(table, failure.reason, failure.text);
+    /* Other tables would only wait for the same failure. */
+    if (!client->has_storage_answered || failure.has_given_up) {
+        free(client->storage_url);
+        client->storage_url = NULL;
+    }
+    return NULL;
+}
+
+static struct bigquery_scan *stream_table(struct table *table, const struct scan_request *request)
+{
+    struct bigquery_table *state = table->state;
+    struct value snapshot = {0};
+    if (state->is_pinned)
+        snapshot = read_timestamp(slice_of(table->source->snapshot), &(struct spelling){0});
+    /* BigQuery's count may lag behind rows that were streamed in. */
+    struct stored_rows stored = {.path = state->path,
+                                 .row = &state->row,
+                                 .snapshot = state->is_pinned ? &snapshot : NULL,
+                                 .fewest = state->has_exact_count ? table->estimated_rows : 0,
+                                 .most = UINT64_MAX,
+                                 .max_bytes =
+                                     (uint64_t)bigquery_source_of(table)->max_bytes_billed};
+    struct bigquery_scan *scan =
+        would_notice_hidden_rows(table) ? open_streams(table, request, &stored) : NULL;
+    if (!scan)
+        state->path = NULL;
+    return scan;
+}
+
+static struct bigquery_scan *stream_result(struct table *table, const struct scan_request *request)
+{
+    const struct bigquery_client *client = bigquery_source_of(table)->client;
+    const struct bigquery_result *result = &((struct bigquery_table *)table->state)->result;
+    if (result->rows < FEWEST_STREAMED_ROWS || !request->column_count)
+        return NULL;
+    if (client->uses_storage_api && !client->storage_url && !client->storage_api_endpoint)
+        report_fallback(table, "endpoint",
+                        "its address is unknown where the REST API's is not Google's own; add "
+                        "storage_api_endpoint=HOST to the endpoint or the saved connection");
+    struct stored_rows stored = {
+        .path = result->path, .row = &result->row, .fewest = result->rows, .most = result->rows};
+    return client->storage_url && result->path ? open_streams(table, request, &stored) : NULL;
+}
 
 struct scan *bigquery_scan_open(struct table *table, const struct scan_request *request,
                                 struct error *err)
 {
+    struct bigquery_scan *scan =
+        bigquery_needs_job(table, request) ? NULL : stream_table(table, request);
+    if (scan)
+        return &scan->scan;
     if (!bigquery_result_prepare(table, request, err))
         return NULL;
-    const struct bigquery_source *source = bigquery_source_of(table);
-    const struct bigquery_result *result = &((struct bigquery_table *)table->state)->result;
-    size_t workers = size_clamp(size_min(request->workers, source->max_connections), 1,
-                                result->rows / FIRST_PAGE_ROWS + 1);
-    struct bigquery_scan *scan = mem_alloc(1, sizeof *scan);
-    scan->scan = (struct scan){.table = table, .workers = (unsigned)workers};
-    scan->client = source->client;
-    scan->result = result;
-    scan->row_limit = request->row_limit;
-    /* A reply may be twice the size that was aimed for. */
-    scan->page_bytes =
-        size_clamp(source->memory / workers / 3, SMALLEST_PAGE_BYTES, LARGEST_PAGE_BYTES);
-    pthread_mutex_init(&scan->failure_lock, NULL);
-    scan->positions = mem_alloc(request->column_count + 1, sizeof *scan->positions);
-    for (size_t i = 0; i < request->column_count; i++)
-        scan->positions[i] = bigquery_result_position(result, &table->columns[request->columns[i]]);
-    scan->workers = mem_alloc(workers, sizeof *scan->workers);
-    for (size_t i = 0; i < workers; i++)
-        scan->workers[i] = (struct bigquery_worker){
-            .http = http_new(),
-            .page_rows = FIRST_PAGE_ROWS,
-            .parser = json_parser_new(),
-            .cells = mem_alloc(result->row.member_count + 1, sizeof(const struct json *))};
-    return &scan->scan;
+    scan = stream_result(table, request);
+    return &(scan ? scan : bigquery_pages_open(table, request))->scan;
 }
 
-void bigquery_scan_close(struct scan *base)
+void bigquery_scan_init(struct bigquery_scan *scan, struct table *table, bigquery_scan_fill *fill,
+                        void (*release)(struct bigquery_scan *scan))
 {
-    struct bigquery_scan *scan = (struct bigquery_scan *)base;
-    for (struct bigquery_worker *worker = scan->workers; worker < scan->workers + base->workers;
-         worker++) {
-        http_free(worker->http);
-        google_reply_free(&worker->reply);
-        page_free(&worker->page);
-        json_parser_free(worker->parser);
-        free(worker->cells);
-        buffer_free(&worker->scratch);
-    }
-    pthread_mutex_destroy(&scan->failure_lock);
-    free(scan->workers);
-    free(scan->positions);
-    free(scan);
-}
-
-static size_t count_fields(const struct bigquery_field *field)
-{
-    size_t count = 1;
-    for (size_t i = 0; i < field->member_count; i++)
-        count += count_fields(&field->members[i]);
-    return count;
-}
-
-static bool request_page(struct bigquery_scan *scan, struct bigquery_worker *worker, uint64_t rows,
-                         struct error *err)
-{
-    /* A lone row may be as large as the limit allows, and then larger still as JSON. */
-    size_t room = 2 * (rows == 1 ? size_max(scan->page_bytes, scan->row_limit) : scan->page_bytes);
-    char *url = bigquery_results_url(scan->client, &scan->result->job, worker->start, rows);
-    struct http_request request = {.url = url,
-                                   .reply_limit =
-                                       room + BYTES_PER_FIELD * count_fields(&scan->result->row),
-                                   .stall_seconds = scan->client->stall_seconds,
-                                   .stopping = &scan->has_failed};
-    bool ok = google_send(scan->client->auth, worker->http, &request, &worker->reply, err);
-    free(url);
-    return ok;
-}
-
-static bool check_page(const struct bigquery_scan *scan, struct bigquery_worker *worker,
-                       uint64_t asked_for, struct error *err)
-{
-    struct page *page = &worker->page;
-    bool is_whole = page_split(page, buffer_slice(&worker->reply.http.body));
-    if (!is_whole || !page->row_count) {
-        error_fill(err, ERROR_READ, "a page of results %s",
-                   is_whole ? "has no rows" : "is cut short");
-        err->retryable = true;
-        return false;
-    }
-    uint64_t total = (uint64_t)json_integer(page->rest, "totalRows");
-    if (total != scan->result->rows)
-        return error_set(err, ERROR_READ,
-                         "the result had %" PRIu64 " rows and now has %" PRIu64 "; run again",
-                         scan->result->rows, total);
-    return page->row_count <= asked_for ||
-           error_set(err, ERROR_READ,
-                     "%s sent more rows than were asked for, so its pages cannot be trusted",
-                     scan->client->api_endpoint);
-}
-
-static bool fetch_page(struct bigquery_scan *scan, struct bigquery_worker *worker,
-                       struct error *err)
-{
-    struct http_backoff backoff = {.stopping = &scan->has_failed};
-    for (;;) {
-        uint64_t rows = size_min(worker->page_rows, worker->end - worker->start);
-        if (request_page(scan, worker, rows, err)) {
-            if (check_page(scan, worker, rows, err))
-                break;
-            if (!http_backoff_pause(&backoff, 0, err))
-                return false;
-        } else if (!worker->reply.http.is_too_large) {
-            return worker->reply.http.status == 404 &&
-                   error_advise(err, "a query's result lasts about a day; run again, with "
-                                     "scratch_dataset=DATASET in the endpoint if it takes longer");
-        } else if (rows == 1) {
-            return source_row_too_large(scan->row_limit, err);
-        } else {
-            worker->page_rows = size_max(rows / 8, 1);
-        }
-    }
-    size_t row_bytes = worker->reply.http.body.length / worker->page.row_count;
-    worker->page_rows = size_max(scan->page_bytes / size_max(row_bytes, 1), 1);
-    worker->start += worker->page.row_count;
-    worker->next_row = 0;
-    return true;
-}
-
-/* False when no rows are left. */
-static bool claim_rows(struct bigquery_scan *scan, struct bigquery_worker *worker)
-{
-    uint64_t total = scan->result->rows;
-    uint64_t share =
-        size_min(worker->page_rows, size_max(total / scan->scan.workers, FIRST_PAGE_ROWS));
-    worker->start = size_min(atomic_fetch_add(&scan->unclaimed, share), total);
-    worker->end = size_min(worker->start + share, total);
-    return worker->start < worker->end;
-}
-
-static bool add_row(const struct bigquery_scan *scan, struct bigquery_worker *worker,
-                    struct slice text, struct batch *batch, struct error *err)
-{
-    const struct bigquery_field *shape = &scan->result->row;
-    struct json *row;
-    json_parse(worker->parser, text, &batch->arena, &row);
-    size_t count = 0;
-    JSON_EACH (cell, json_get(row, "f"))
-        worker->cells[size_min(count++, shape->member_count)] = json_get(cell, "v");
-    if (count != shape->member_count || !row)
-        return error_set(err, ERROR_READ,
-                         "a row does not match the schema of its result; run again");
-
-    struct value *values = batch_add_row(batch, 0);
-    size_t bytes = 0;
-    for (size_t i = 0; i < batch->columns; i++) {
-        const struct bigquery_field *field = &shape->members[scan->positions[i]];
-        if (!field_decode(field, worker->cells[scan->positions[i]], &values[i], &batch->arena,
-                          &worker->scratch))
-            return error_set(
-                err, ERROR_READ,
-                "a value of %s is not in BigQuery's exact form for %s; cast the column "
-                "to STRING in a query",
-                field->name, field->type_word);
-        bytes += value_has_bytes(&values[i]) ? values[i].length : 0;
-    }
-    return bytes <= scan->row_limit || source_row_too_large(scan->row_limit, err);
-}
-
-static bool fill_batch(struct bigquery_scan *scan, struct bigquery_worker *worker,
-                       struct batch *batch, struct error *err)
-{
-    if (worker->next_row == worker->page.row_count) {
-        if (worker->start == worker->end && !claim_rows(scan, worker))
-            return true;
-        if (!fetch_page(scan, worker, err))
-            return false;
-    }
-    while (worker->next_row < worker->page.row_count && !batch_is_full(batch)) {
-        if (!add_row(scan, worker, worker->page.rows[worker->next_row++], batch, err))
-            return false;
-    }
-    batch->progress = (double)batch->rows / (double)scan->result->rows;
-    return true;
+    scan->scan = (struct scan){.table = table, .workers = 1};
+    scan->fill = fill;
+    scan->release = release;
+    pthread_mutex_init(&scan->lock, NULL);
 }
 
 bool bigquery_scan_next(struct scan *base, unsigned worker, struct batch *batch, struct error *err)
 {
     struct bigquery_scan *scan = (struct bigquery_scan *)base;
-    if (!scan->has_failed && fill_batch(scan, &scan->workers[worker], batch, err))
+    if (!scan->has_failed && scan->fill(scan, worker, batch, err))
         return true;
-    pthread_mutex_lock(&scan->failure_lock);
+    pthread_mutex_lock(&scan->lock);
     if (!scan->has_failed) {
         scan->failure = *err;
         scan->failure.kind = ERROR_READ;
         scan->has_failed = true;
     }
     *err = scan->failure;
-    pthread_mutex_unlock(&scan->failure_lock);
+    pthread_mutex_unlock(&scan->lock);
     return false;
+}
+
+void bigquery_scan_close(struct scan *base)
+{
+    struct bigquery_scan *scan = (struct bigquery_scan *)base;
+    scan->release(scan);
+    pthread_mutex_destroy(&scan->lock);
+    free(scan);
 }

@@ -81,6 +81,7 @@ static bool take_given_snapshot(struct bigquery_source *source,
 
 static void close_source(struct source *source)
 {
+    strings_free(&((struct bigquery_source *)source)->reported_fallbacks);
     bigquery_client_close(((struct bigquery_source *)source)->client);
     free(source);
 }
@@ -93,6 +94,8 @@ static struct source *open_source(const struct source_settings *settings, struct
                                        .max_bytes_billed = settings->max_bytes_billed,
                                        .max_connections = settings->max_connections,
                                        .memory = settings->memory};
+    if (source->client && source->client->max_bytes_billed && !source->max_bytes_billed)
+        source->max_bytes_billed = strtoll(source->client->max_bytes_billed, NULL, 10);
     if (source->client)
         source->client->stall_seconds = stall_seconds(settings->stall_seconds);
     if (source->client &&
@@ -111,6 +114,14 @@ static void forget_table(struct table *table)
     bigquery_result_forget(table);
     arena_free(&state->arena);
     free(state);
+}
+
+static void explain_scan(const struct table *table, const struct scan_request *request,
+                         struct buffer *out)
+{
+    if (!bigquery_needs_job(table, request))
+        buffer_add_text(out, "/* only if the Storage Read API cannot read the table */ ");
+    bigquery_scan_sql(table, request, out);
 }
 
 static bool is_unreachable(const struct source *source)
@@ -142,5 +153,5 @@ const struct source_ops bigquery_ops = {
     .scan_open = bigquery_scan_open,
     .scan_next = bigquery_scan_next,
     .scan_close = bigquery_scan_close,
-    .scan_sql = bigquery_scan_sql,
+    .scan_sql = explain_scan,
 };

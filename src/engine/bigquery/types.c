@@ -47,6 +47,14 @@ static enum field_type type_named(struct slice word)
     return FIELD_UNKNOWN;
 }
 
+static bool has_policy(const struct json *description)
+{
+    return json_count(json_get(json_get(description, "policyTags"), "names")) ||
+           json_count(json_get(description, "dataPolicies")) ||
+           json_count(json_get(description, "dataPolicyList")) ||
+           json_count(json_get(description, "dataGovernanceTagsInfo"));
+}
+
 static struct bigquery_field read_field(const struct json *description, struct arena *arena)
 {
     struct slice word = json_slice(json_get(description, "type"));
@@ -59,6 +67,7 @@ static struct bigquery_field read_field(const struct json *description, struct a
         .is_required = slice_is_word(mode, "REQUIRED"),
         .is_collated = *json_text(description, "collation") != '\0',
         .has_picoseconds = json_integer(description, "timestampPrecision") > 6,
+        .has_policy = has_policy(description),
         .length = json_integer(description, "maxLength"),
         .precision = json_integer(description, "precision"),
         .scale = json_integer(description, "scale"),

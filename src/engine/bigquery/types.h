@@ -28,6 +28,7 @@ struct bigquery_field {
     const char *type_word; /* as the schema spells it */
     enum field_type type;
     bool is_repeated, is_required, is_collated, has_picoseconds;
+    bool has_policy; /* a policy tag or a data policy, either of which may mask it */
     /* A column named like its table: the bare name would mean the whole row. */
     bool is_shadowed;
     int64_t length, precision, scale; /* 0 unless the type has parameters */
@@ -51,6 +52,13 @@ static inline const struct bigquery_field *field_of_column(const struct column *
  * arrays become JSON. False if the cell is not what BigQuery sends for that type. */
 bool field_decode(const struct bigquery_field *field, const struct json *cell, struct value *value,
                   struct arena *arena, struct buffer *scratch);
+/* The same for the text of a scalar. It ends with a NUL, unless it is JSON. Works at the end of
+ * `scratch`, and leaves what was there before. */
+bool field_decode_text(const struct bigquery_field *field, struct slice text, struct value *value,
+                       struct arena *arena, struct buffer *scratch);
+/* Appends a decoded scalar as an element of an array or a member of a struct. */
+void field_add_json_scalar(struct buffer *out, const struct bigquery_field *field,
+                           const struct value *value, bool in_struct);
 
 extern const struct sql_dialect bigquery_dialect;
 /* The name of a type that holds these values exactly. */

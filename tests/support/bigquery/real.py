@@ -20,6 +20,7 @@ class RealBigQuery:
     """It has the members of BigQueryEmulator, and signs in with the default credentials."""
 
     url = "https://bigquery.googleapis.com"
+    storage_url = "https://bigquerystorage.googleapis.com"
 
     def __init__(self):
         run = uuid.uuid4().hex[:8]

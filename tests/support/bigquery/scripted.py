@@ -27,6 +27,7 @@ ROUTES = {
     "datasets": f"GET {PROJECT_PATH}/datasets",
     "tables": f"GET {PROJECT_PATH}/datasets/(?P<dataset>[^/]+)/tables",
     "table": f"GET {PROJECT_PATH}/datasets/(?P<dataset>[^/]+)/tables/(?P<table>[^/]+)",
+    "policies": f"GET {PROJECT_PATH}/datasets/[^/]+/tables/[^/]+/rowAccessPolicies",
     "delete": f"DELETE {PROJECT_PATH}/datasets/(?P<dataset>[^/]+)/tables/(?P<table>[^/]+)",
     "insert": f"POST {PROJECT_PATH}/jobs",
     "job": f"GET {PROJECT_PATH}/jobs/(?P<job>[^/]+)",
@@ -130,6 +131,7 @@ class ScriptedGoogle:
         self.tokens = None  # once a dict, BigQuery needs one of them: each with when it lapses
         self.outcomes = deque()  # members for the next jobs that read tables, once they are done
         self.page_rows, self.page_seconds, self.polls, self.compresses = 100_000, 0, 0, True
+        self.policies = []  # of row access, on every table; or "forbidden"
         self.relay_to = None  # the emulator, or the real project, if it answers in place of this
         self.pages_in_flight = self.most_pages_in_flight = 0
         self.lock = threading.Lock()
@@ -233,6 +235,11 @@ class ScriptedGoogle:
             return refusal(404, "notFound")
         return {"type": "TABLE", "schema": {"fields": table.fields}} | table.resource
 
+    def serve_policies(self, request):
+        if self.policies == "forbidden":
+            return refusal(403, "accessDenied")
+        return {"rowAccessPolicies": self.policies} if self.policies else {}
+
     def serve_delete(self, request):
         return Reply("", 204)
 
@@ -272,7 +279,11 @@ class ScriptedGoogle:
         job["polls"] -= 1
         running = {"status": {"state": "RUNNING"}}
         state = running if job["polls"] >= 0 else {"status": {"state": "DONE"}} | job["outcome"]
-        return {"jobReference": {"jobId": name, "location": LOCATION}} | state
+        result = {"projectId": "p", "datasetId": "_results", "tableId": name}
+        return {
+            "jobReference": {"jobId": name, "location": LOCATION},
+            "configuration": {"query": {"destinationTable": result} | job["query"]},
+        } | state
 
     def knows_job(self, request):
         return request.names["job"] in self.jobs and request.query.get("location") == LOCATION

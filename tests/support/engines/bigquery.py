@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.support.bigquery.real import REAL_PROJECT, RealBigQuery
 from tests.support.engines import Database
 from tests.support.environments import python_bin
-from tests.support.servers import Server
+from tests.support.servers import Server, free_port
 
 SUPPORT = Path(__file__).parents[1] / "bigquery"
 PROJECT = REAL_PROJECT or "test-project"
@@ -38,7 +38,8 @@ class BigQueryEmulator(Server):
         self.numbers = itertools.count()
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         rest = ["--rest-host", "127.0.0.1", "--rest-port", self.port]
-        grpc = ["--grpc-host", "127.0.0.1", "--grpc-port", 0]
+        grpc = ["--grpc-host", "127.0.0.1", "--grpc-port", free_port()]
+        self.storage_url = f"http://127.0.0.1:{grpc[-1]}"
         self.launch(
             [emulator_python(), SUPPORT / "run_emulator.py", "start", "--ephemeral", *rest, *grpc],
             env={"HOME": self.folder, "BQEMU_ENABLE_FORMAT_EXTENSIONS": "false", "TZ": "UTC"},
