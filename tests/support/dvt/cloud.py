@@ -81,10 +81,13 @@ class Cloud(ThreadingHTTPServer):
         self.objects[bucket, name] = body
         return 200, {"bucket": bucket, "name": name}
 
+    def resource(self, bucket, name):
+        return {"name": name, "size": str(len(self.objects[bucket, name])), "generation": "1"}
+
     def list_objects(self, bucket, query):
         prefix, start = query.get("prefix", ""), int(query.get("pageToken", 0))
         names = sorted(n for b, n in self.objects if b == bucket and n.startswith(prefix))
         if query.get("delimiter") == "/":
             names = [name for name in names if "/" not in name[len(prefix) :]]
-        page = {"items": [{"name": name} for name in names[start : start + PAGE]]}
+        page = {"items": [self.resource(bucket, name) for name in names[start : start + PAGE]]}
         return 200, page | ({"nextPageToken": str(start + PAGE)} if names[start + PAGE :] else {})
