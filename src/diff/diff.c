@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "diff/config.h"
 #include "diff/inheritance.h"
+#include "diff/read_ahead.h"
 #include "diff/refinement.h"
 #include "diff/resume.h"
 #include "diff/sides.h"
@@ -72,6 +73,10 @@ static bool find_pairs(struct diff *diff, struct error *err)
     if (diff->config.table_count)
         json_add_copy(arena, options, "tables", json_get(diff->config.root, "tables"));
     pairing_begin(&diff->pairing, &diff->run, diff->sides.sources, diff->sides.opened_with);
+    if (!diff->config.table_count)
+        table_choice_expect(&diff->pairing, diff->settings);
+    for (size_t i = 0; i < diff->config.table_count; i++)
+        table_choice_expect(&diff->pairing, diff->config.tables[i].all.line.settings);
     for (size_t i = 0; i < diff->config.table_count; i++) {
         const struct config_table *table = &diff->config.tables[i];
         size_t first = diff->pairing.pairs.count;
@@ -99,6 +104,7 @@ static int explain_all(struct diff *diff, struct error *err)
     struct buffer text = {0};
     bool ok = true;
     int code = EXIT_PASSED;
+    pairing_expect(&diff->pairing, 0);
     for (size_t i = 0; ok && i < diff->pairing.pairs.count; i++) {
         struct table_pair *pair = &diff->pairing.pairs.items[i];
         if (!pairing_describe(&diff->pairing, pair, NULL, err)) {
@@ -126,12 +132,6 @@ static int explain_all(struct diff *diff, struct error *err)
 static bool compare_ahead(struct diff *diff, struct table_pairs *pairs, struct error *err)
 {
     const struct diff_settings *settings = diff->settings;
-    arena_free(&diff->ahead);
-    for (size_t i = 0; i < pairs->count; i++) {
-        struct table_pair *pair = &pairs->items[i];
-        if (!pair->reason)
-            earlier_look_up(&diff->earlier, &diff->run, pair, &diff->ahead);
-    }
     bool needs_order = settings->report.differences || settings->report.repair ||
                        settings->settle || settings->compare.max_rows_per_second;
     return needs_order ||
@@ -180,6 +180,26 @@ static bool compare_pair(struct diff *diff, struct table_pair *pair, struct erro
            run_store_newest(run, err);
 }
 
+static bool compare_described(struct diff *diff, struct table_pairs rest, struct error *err)
+{
+    arena_free(&diff->ahead);
+    for (size_t i = 0; i < rest.count; i++) {
+        if (!rest.items[i].reason)
+            earlier_look_up(&diff->earlier, &diff->run, &rest.items[i], &diff->ahead);
+    }
+    diff->pairing.has_begun_comparing = true;
+    bool ok = true;
+    while (ok && rest.count) {
+        struct table_pairs part = {
+            rest.items, read_ahead(&diff->pairing, &rest, diff->sides.opened_with[SOURCE].memory)};
+        ok = compare_ahead(diff, &part, err);
+        for (size_t i = 0; ok && i < part.count; i++)
+            ok = compare_pair(diff, &part.items[i], err);
+        rest = (struct table_pairs){rest.items + part.count, rest.count - part.count};
+    }
+    return ok;
+}
+
 static int compare_all(struct diff *diff, struct error *err)
 {
     struct run *run = &diff->run;
@@ -187,13 +207,10 @@ static int compare_all(struct diff *diff, struct error *err)
     bool reads_rows = !extension || !extension->skips_rows(diff->settings);
     bool ok = !reads_rows || earlier_load(&diff->earlier, diff->settings, run, err);
     struct table_pairs next;
-    for (size_t at = 0; ok && reads_rows && at < diff->pairing.pairs.count; at += next.count) {
+    pairing_expect(&diff->pairing, 0);
+    for (size_t at = 0; ok && reads_rows && at < diff->pairing.pairs.count; at += next.count)
         ok = pairing_describe_next(&diff->pairing, at, &next, err) &&
-             compare_ahead(diff, &next, err);
-        diff->pairing.has_begun_comparing = true;
-        for (size_t i = 0; ok && i < next.count; i++)
-            ok = compare_pair(diff, &next.items[i], err);
-    }
+             compare_described(diff, next, err);
     if (!ok || (extension && !extension->check(diff->settings, &diff->pairing, err)))
         return EXIT_NOT_RUN;
     if (reads_rows)

@@ -19,8 +19,11 @@ struct work {
 
 static bool is_waiting(const struct table_pair *pair)
 {
-    return !pair->result && !pair->reason && pair->tables[SOURCE]->is_small &&
-           pair->tables[TARGET]->is_small;
+    if (pair->result || pair->reason)
+        return false;
+    const struct table *source = pair->tables[SOURCE], *target = pair->tables[TARGET];
+    return source->is_small && target->is_small &&
+           !(source->is_read_ahead && target->is_read_ahead);
 }
 
 static bool compare_some(struct parallel *parallel, unsigned worker, struct error *err)

@@ -29,14 +29,20 @@ static bool has_two_databases(const struct pairing *pairing, const struct diff_s
            pairing_takes_names(pairing, settings, TARGET);
 }
 
-static bool parse_typed(struct typed_table *table, struct pairing *pairing, struct error *err)
+/* The caller frees the names. Gives whether the target's is written out. */
+static bool split_typed(const char *text, char *names[2])
 {
-    const char *text = table->text;
     size_t length = 0;
     for (bool is_quoted = false; text[length] && (is_quoted || text[length] != '='); length++)
         is_quoted ^= text[length] == '"' || text[length] == '`';
-    table->names[SOURCE] = mem_substring(text, length);
-    table->names[TARGET] = mem_string(text[length] ? text + length + 1 : text);
+    names[SOURCE] = mem_substring(text, length);
+    names[TARGET] = mem_string(text[length] ? text + length + 1 : text);
+    return text[length];
+}
+
+static bool parse_typed(struct typed_table *table, struct pairing *pairing, struct error *err)
+{
+    bool names_target = split_typed(table->text, table->names);
     EACH_SIDE (side) {
         struct sql_name *name = &table->parsed[side];
         if (!sql_name_parse(name, table->names[side], err))
@@ -46,7 +52,7 @@ static bool parse_typed(struct typed_table *table, struct pairing *pairing, stru
     /* Beside a query too, the other side's schema stands for a side's own. */
     bool has_file = pairing->sources[SOURCE]->ops->is_single_table ||
                     pairing->sources[TARGET]->ops->is_single_table;
-    if (text[length] || !table->schemas[SOURCE] || has_file)
+    if (names_target || !table->schemas[SOURCE] || has_file)
         return true;
     if (!pairing_load_schemas(pairing, err))
         return false;
@@ -198,6 +204,19 @@ static bool add_by_default(struct pairing *pairing, const struct diff_settings *
     return true;
 }
 
+void table_choice_expect(struct pairing *pairing, const struct diff_settings *settings)
+{
+    for (size_t i = 0; i < settings->choice.tables.count; i++) {
+        char *names[2];
+        split_typed(settings->choice.tables.items[i], names);
+        EACH_SIDE (side) {
+            lookahead_add(&pairing->lookaheads[side], names[side],
+                          sided(&settings->choice.where, side));
+            free(names[side]);
+        }
+    }
+}
+
 bool table_choice_add_pairs(struct pairing *pairing, const struct diff_settings *settings,
                             struct error *err)
 {
@@ -247,6 +266,8 @@ bool table_choice_check_columns(struct pairing *pairing, const struct diff_setti
     for (size_t i = 0; i < settings->flags.count; i++)
         text_fold(&check.flags, slice_of(settings->flags.items[i]), FOLD_CASE);
     bool is_found = compare_check_names(&settings->compare, NULL, 0, err), ok = true;
+    if (!is_found)
+        pairing_expect(pairing, first);
     struct table_pairs next;
     for (size_t at = first; ok && !is_found && at < pairing->pairs.count; at += next.count) {
         ok = pairing_describe_next(pairing, at, &next, err);

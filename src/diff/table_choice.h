@@ -3,6 +3,8 @@
 
 #include "diff/table_pairs.h"
 
+/* Says which tables the settings name, before their pairs are added. */
+void table_choice_expect(struct pairing *pairing, const struct diff_settings *settings);
 /* Appends the pairs that the settings choose. Reads no rows. */
 bool table_choice_add_pairs(struct pairing *pairing, const struct diff_settings *settings,
                             struct error *err);

@@ -11,7 +11,6 @@
 #include "diff/settings.h"
 #include "engine/dialect.h"
 #include "engine/file_source.h"
-#include "engine/recovery.h"
 
 /* A column's description takes about 200 bytes. */
 enum { MOST_HELD_COLUMNS = 20000 };
@@ -138,17 +137,23 @@ void pairing_leave_out(struct pairing *pairing, const char *schema, const char *
     free(whole);
 }
 
-struct table *table_pair_describe_side(const struct table_pair *pair, enum side side,
-                                       struct source *source, const char *name, struct error *err)
+static struct table *describe_through(struct lookahead *lookahead, const struct table_pair *pair,
+                                      enum side side, struct source *source, const char *name,
+                                      struct error *err)
 {
     const struct table_choice *choice = &pair->settings->choice;
     struct table_request request = {name ? name : pair->requests[side], choice->queries[side],
                                     sided(&choice->where, side)};
-    struct table *table =
-        source_recover(source, err) ? source_describe(source, &request, err) : NULL;
+    struct table *table = lookahead_describe(lookahead, source, &request, err);
     if (table)
         table->excludes_children = pair->excludes_children[side];
     return table;
+}
+
+struct table *table_pair_describe_side(const struct table_pair *pair, enum side side,
+                                       struct source *source, const char *name, struct error *err)
+{
+    return describe_through(&(struct lookahead){0}, pair, side, source, name, err);
 }
 
 struct table *table_pair_open_side(const struct table_pair *pair, enum side side,
@@ -247,7 +252,7 @@ bool table_pair_name_file_columns(const struct table_pair *pair, struct table *c
 }
 
 struct description {
-    const struct pairing *pairing;
+    struct pairing *pairing;
     struct table_pair *pair;
     const char *const *fallbacks;
     struct error failures[2];
@@ -260,8 +265,8 @@ static bool describe_side(struct parallel *parallel, unsigned side, struct error
     struct description *job = parallel->context;
     struct source *source = job->pairing->sources[side];
     const char *fallback = job->fallbacks ? job->fallbacks[side] : NULL;
-    struct table *table =
-        table_pair_describe_side(job->pair, side, source, NULL, &job->failures[side]);
+    struct table *table = describe_through(&job->pairing->lookaheads[side], job->pair, side, source,
+                                           NULL, &job->failures[side]);
     if (!table && fallback && job->failures[side].kind == ERROR_NO_TABLE) {
         struct error failure = {0};
         table = table_pair_describe_side(job->pair, side, source, fallback, &failure);
@@ -419,10 +424,32 @@ static bool complete_pair(struct pairing *pairing, struct table_pair *pair, stru
     return refuse_one_table(pairing, pair, err) && (pair->reason || apply_expressions(pair, err));
 }
 
+static bool needs_description(const struct table_pair *pair)
+{
+    return !pair->reason && !pair->tables[SOURCE];
+}
+
+void pairing_expect(struct pairing *pairing, size_t first)
+{
+    EACH_SIDE (side) {
+        struct lookahead next = {0};
+        for (size_t i = first; i < pairing->pairs.count; i++) {
+            const struct table_pair *pair = &pairing->pairs.items[i];
+            if (needs_description(pair) && pairing_takes_names(pairing, pair->settings, side))
+                lookahead_add(&next, pair->requests[side],
+                              sided(&pair->settings->choice.where, side));
+        }
+        if (next.count) {
+            lookahead_free(&pairing->lookaheads[side]);
+            pairing->lookaheads[side] = next;
+        }
+    }
+}
+
 bool pairing_describe(struct pairing *pairing, struct table_pair *pair,
                       const char *const fallbacks[2], struct error *err)
 {
-    if (pair->reason || pair->tables[SOURCE])
+    if (!needs_description(pair))
         return true;
     struct description job = {.pairing = pairing, .pair = pair, .fallbacks = fallbacks};
     bool ok = parallel_run(&(struct parallel){.work = describe_side, .context = &job}, 2, err) &&
@@ -484,6 +511,8 @@ void pairing_free(struct pairing *pairing)
     for (size_t i = 0; i < pairing->pairs.count; i++)
         table_pair_free(&pairing->pairs.items[i]);
     free(pairing->pairs.items);
-    EACH_SIDE (side)
+    EACH_SIDE (side) {
         schema_list_free(&pairing->schemas[side]);
+        lookahead_free(&pairing->lookaheads[side]);
+    }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compare/plan.h"
+#include "diff/lookahead.h"
 
 struct table_choice {
     struct strings tables;   /* NAME, NAME=TARGET_NAME, or SCHEMA.* */
@@ -48,6 +49,7 @@ struct pairing {
     bool is_one_moment;
     bool has_begun_comparing; /* the caller sets it */
     size_t held_columns;
+    struct lookahead lookaheads[2];
 };
 
 /* Asks both sides who they are. `opened_with` is what each was opened with. */
@@ -71,6 +73,8 @@ struct table_pair *pairing_add_listed(struct pairing *pairing, const struct diff
 void pairing_leave_out(struct pairing *pairing, const char *schema, const char *name,
                        const char *reason);
 
+/* Says that the pairs from `first` on will be described, in order. */
+void pairing_expect(struct pairing *pairing, size_t first);
 /* Gives the pair its tables or else a reason, unless it has them. Reads no rows. `fallbacks`
  * may be NULL, or hold for each side a name to try if the first is absent. */
 bool pairing_describe(struct pairing *pairing, struct table_pair *pair,

@@ -59,18 +59,40 @@ static bool check_columns(const struct table *table, struct error *err)
     return true;
 }
 
-struct table *source_describe(struct source *source, const struct table_request *request,
-                              struct error *err)
+static struct table *new_table(struct source *source, const struct table_request *request)
 {
     struct table *table = mem_alloc(1, sizeof *table);
     table->source = source;
     table->free_state = source->ops->forget_table;
     table->where = mem_string(request->where);
     table->is_query = request->query != NULL;
+    return table;
+}
+
+struct table *source_describe(struct source *source, const struct table_request *request,
+                              struct error *err)
+{
+    struct table *table = new_table(source, request);
     if (source->ops->describe(source, request, table, err) && check_columns(table, err))
         return table;
     table_free(table);
     return NULL;
+}
+
+size_t source_describe_many(struct source *source, const struct table_request *requests,
+                            size_t count, struct table **tables)
+{
+    for (size_t i = 0; i < count; i++)
+        tables[i] = new_table(source, &requests[i]);
+    size_t tried = source->ops->describe_many(source, requests, count, tables);
+    for (size_t i = 0; i < count; i++) {
+        struct error ignored;
+        if (tables[i]->name && check_columns(tables[i], &ignored))
+            continue;
+        table_free(tables[i]);
+        tables[i] = NULL;
+    }
+    return tried;
 }
 
 void schema_list_free(struct schema_list *list)

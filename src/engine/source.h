@@ -48,6 +48,11 @@ struct scan_request {
     size_t locator_count;
 };
 
+struct table_read {
+    struct table *table;
+    struct scan_request request; /* with no filter and no locators */
+};
+
 /* A driver's scan begins with this. */
 struct scan {
     struct table *table;
@@ -123,6 +128,11 @@ struct source_ops {
      * found in any letter case, unless it is quoted or two tables would match. */
     bool (*describe)(struct source *source, const struct table_request *request,
                      struct table *table, struct error *err);
+    /* Optional: `describe` for the first of these named tables, in a few round trips; gives their
+     * number, at least 1. It waits for no lock. It leaves `name` NULL in a table that failed or
+     * needs more work, which is then for `describe`. */
+    size_t (*describe_many)(struct source *source, const struct table_request *requests,
+                            size_t count, struct table *const *tables);
     void (*forget_table)(struct table *table); /* optional: frees `state` */
 
     struct scan *(*scan_open)(struct table *table, const struct scan_request *request,
@@ -132,6 +142,10 @@ struct source_ops {
     bool (*scan_next)(struct scan *scan, unsigned worker, struct batch *batch, struct error *err);
     /* May come before the end, and then must not read the rest. */
     void (*scan_close)(struct scan *scan);
+    /* Optional: reads small tables in one round trip, and serves their scans of those columns from
+     * at most `memory` bytes. A table that fails, is locked or does not fit is scanned as usual. */
+    void (*read_ahead)(struct source *source, const struct table_read *reads, size_t count,
+                       size_t memory);
     /* Optional: appends the statement that a scan with one worker would send. */
     void (*scan_sql)(const struct table *table, const struct scan_request *request,
                      struct buffer *out);
@@ -155,6 +169,10 @@ bool source_has_scheme(const char *endpoint);
 /* NULL on failure. */
 struct table *source_describe(struct source *source, const struct table_request *request,
                               struct error *err);
+
+/* Needs the engine's describe_many, and gives its number. A table that it left is NULL. */
+size_t source_describe_many(struct source *source, const struct table_request *requests,
+                            size_t count, struct table **tables);
 
 /* What goes before `sql` in SELECT, UPDATE and DELETE. INSERT takes nothing. */
 static inline const char *table_only(const struct table *table)

@@ -65,6 +65,8 @@ struct table {
     bool declares_constraints; /* not_null and key are known, so their absence means something */
     bool has_locators;         /* scans fill in locators, and can fetch rows by them */
     bool is_small;             /* known to be read in a moment, on one connection */
+    bool is_read_ahead;        /* its source holds its rows in memory */
+    uint64_t stored_bytes;     /* if it is small and its source can read ahead */
     struct file_header file;
     uint64_t estimated_rows;    /* 0 if unknown */
     struct strings notes;       /* what narrows a PASS, such as a lossy encoding */

@@ -58,8 +58,11 @@ static bool take(struct object_reader *reader, const struct db_object *object, s
     for (const struct paired_table *table = first;
          ok && table && table < scope->tables[side] + scope->counts[side] &&
          text_equal(table->name, first->name) && text_equal(table->schema, first->schema);
-         table++)
+         table++) {
         ok = add_record(writer, table->pair, "", object);
+        if (object->kind == OBJECT_SEQUENCE)
+            largest_expect(ready, side, table->pair, object);
+    }
     if (first || (!*object->relation && !scope->is_whole))
         return ok;
     ok = add_record(writer, OTHER_RELATIONS + (*object->relation ? 0 : object->kind),

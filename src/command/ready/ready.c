@@ -1,6 +1,8 @@
 /* Goes through the pairs of tables, and then through all other objects. */
 #include "command/ready/ready.h"
 
+#include <stdlib.h>
+
 #include "diff/refinement.h"
 
 static const struct db_object *relation_of(const struct ready_group *group, enum side side)
@@ -104,12 +106,11 @@ static bool find_kinds(struct ready *ready, struct ready_group *group,
 static void check_pair(struct ready *ready, struct ready_group *group, struct table_pair *pair)
 {
     struct error failure;
-    if (!pairing_describe(ready->pairing, pair, NULL, &failure) || pair->reason) {
+    if (pair->reason) {
         const char *needs =
             ready->unlisted[relation_of(group, SOURCE) ? TARGET : SOURCE][OBJECT_TABLE];
         if (!pair->lacks_table)
-            finding_doubt(ready, OBJECT_TABLE, pair->name, "%s",
-                          pair->reason ? pair->reason : failure.text);
+            finding_doubt(ready, OBJECT_TABLE, pair->name, "%s", pair->reason);
         else if (needs)
             finding_doubt(ready, OBJECT_TABLE, pair->name, "%s, or hides it; %s", pair->reason,
                           needs);
@@ -276,18 +277,33 @@ static void report_limits(struct ready *ready)
                    ready->ignored == 1 ? " was" : "s were");
 }
 
+static bool check_pairs(struct ready *ready)
+{
+    struct pairing *pairing = ready->pairing;
+    pairing->has_begun_comparing = true; /* a table that cannot be described is only a finding */
+    pairing_expect(pairing, 0);
+    bool ok = true;
+    struct table_pairs next;
+    for (size_t at = 0; ok && !ready->has_failed && at < pairing->pairs.count; at += next.count) {
+        ok = pairing_describe_next(pairing, at, &next, ready->err);
+        largest_read_ahead(ready, at, next.count);
+        for (size_t i = 0; ok && !ready->has_failed && i < next.count; i++) {
+            struct ready_group group;
+            ok = groups_take_pair(ready, at + i, &group);
+            if (ok)
+                check_pair(ready, &group, &next.items[i]);
+            group_free(ready, &group);
+        }
+    }
+    return ok;
+}
+
 bool ready_check(const struct ready_settings *settings, struct pairing *pairing, struct error *err)
 {
     struct ready ready = {.settings = settings, .pairing = pairing, .err = err};
     struct ready_group group;
     run_begin_objects(pairing->run, settings->no_rows);
-    bool ok = scope_load(&ready.scope, pairing, err) && groups_read(&ready);
-    for (size_t i = 0; ok && !ready.has_failed && i < pairing->pairs.count; i++) {
-        ok = groups_take_pair(&ready, i, &group);
-        if (ok)
-            check_pair(&ready, &group, &pairing->pairs.items[i]);
-        group_free(&ready, &group);
-    }
+    bool ok = scope_load(&ready.scope, pairing, err) && groups_read(&ready) && check_pairs(&ready);
     while (ok && !ready.has_failed && ready.record.bytes.data) {
         ok = groups_take_next(&ready, &group);
         if (ok)
@@ -303,6 +319,7 @@ bool ready_check(const struct ready_settings *settings, struct pairing *pairing,
     if (ready.moves.length)
         run_add_moves(pairing->run, pairing->sources[TARGET]->dialect, buffer_slice(&ready.moves));
     buffer_free(&ready.moves);
+    free(ready.numbered.items);
     sorter_free(ready.sorter);
     scope_free(&ready.scope);
     arena_free(&ready.arena);

@@ -29,6 +29,16 @@ struct ready_scope {
     bool is_whole;                 /* no --table and no query */
 };
 
+/* A column of a pair's table that a sequence numbers. */
+struct numbered_column {
+    enum side side;
+    size_t pair;
+    const char *name;
+    int sign;                    /* of the sequence's step */
+    const struct column *column; /* while its pair is among those described last */
+    const char *largest;         /* NULL unless it was read ahead */
+};
+
 struct ready {
     const struct ready_settings *settings;
     struct pairing *pairing;
@@ -40,6 +50,11 @@ struct ready {
     struct sorter *sorter;
     struct sorted_record record; /* the first that is in no group yet */
     struct arena arena;          /* for one group */
+
+    struct {
+        struct numbered_column *items;
+        size_t count;
+    } numbered;
 
     size_t impossible[OBJECT_KINDS]; /* the source's objects of kinds that the target cannot have */
     size_t only_present, ignored, renamed;
@@ -105,6 +120,16 @@ struct ready_object *group_find(const struct ready_group *group, enum side side,
                                 enum object_kind kind, const char *name);
 /* A column's name in the target. */
 const char *group_target_column(const struct ready_group *group, enum side side, const char *name);
+
+/* largest.c */
+void largest_expect(struct ready *ready, enum side side, size_t pair,
+                    const struct db_object *sequence);
+/* For the expected columns of these pairs, which are described. */
+void largest_read_ahead(struct ready *ready, size_t first_pair, size_t pair_count);
+/* The column's largest value as text, or its smallest if `sign` is negative, whatever --where says.
+ * NULL on failure. */
+const char *largest_read(struct ready *ready, const struct table *table,
+                         const struct column *column, int sign, struct error *err);
 
 /* findings.c. Texts live in the ready's arena. */
 const char *finding_name(struct ready *ready, const struct db_object *object);

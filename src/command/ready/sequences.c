@@ -75,24 +75,16 @@ static int128 column_limit(const struct column *column, int sign)
     return limit - 1;
 }
 
-/* Of the whole table, whatever --where says. */
 static bool read_largest(struct sequence_check *check, const struct table *table,
                          struct sequence_side *side, struct error *err)
 {
     side->largest = -UNBOUNDED;
     if (!side->column || side->column->type.family != FAMILY_NUMBER || !table->source->dialect)
         return true;
-    struct buffer sql = {0};
-    struct strings cells = {0};
-    buffer_addf(&sql, "SELECT %s(", check->sign > 0 ? "MAX" : "MIN");
-    table->source->dialect->add_name(&sql, side->column->name);
-    buffer_addf(&sql, ") AS largest FROM %s", table->sql);
-    bool ok = source_query_texts(table->source, buffer_text(&sql), &cells, err);
-    if (ok && cells.count)
-        side->largest = check->sign * parse(cells.items[0], -UNBOUNDED * check->sign);
-    strings_free(&cells);
-    buffer_free(&sql);
-    return ok;
+    const char *text = largest_read(check->ready, table, side->column, check->sign, err);
+    if (text)
+        side->largest = check->sign * parse(text, -UNBOUNDED * check->sign);
+    return text;
 }
 
 static void read_position(struct sequence_side *side, int sign)

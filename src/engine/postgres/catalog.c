@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "engine/listing.h"
+#include "engine/postgres/attempts.h"
 #include "engine/postgres/postgres.h"
 #include "engine/postgres/queries.h"
 
@@ -51,6 +52,17 @@ bool postgres_list_tables(struct source *source, const char *schema, struct tabl
     return tables;
 }
 
+#define RELATION_FIELDS                                                                            \
+    "c.oid, n.nspname || '.' || c.relname, " POSTGRES_QUOTED_NAME ", c.relkind IN ('r', 'p')"
+
+static void set_relation(struct table *table, const PGresult *found, int row)
+{
+    ((struct postgres_table *)table->state)->oid = mem_string(PQgetvalue(found, row, 0));
+    table->name = mem_string(PQgetvalue(found, row, 1));
+    table->sql = mem_string(PQgetvalue(found, row, 2));
+    table->declares_constraints = postgres_bool(found, row, 3);
+}
+
 /* Of several matches in any letter case, only the exact one is taken. */
 static bool find_relation(struct table *table, const char *typed, struct error *err)
 {
@@ -62,9 +74,8 @@ static bool find_relation(struct table *table, const char *typed, struct error *
     size_t last = name.count - 1;
     PGresult *found = postgres_source_query(
         first_connection(table->source),
-        "SELECT c.oid, n.nspname || '.' || c.relname, " POSTGRES_QUOTED_NAME
-        ", c.relkind IN ('r', 'p'), "
-        "c.relname = $1::text AND $3::text IN ('', n.nspname) FROM " RELATIONS
+        "SELECT " RELATION_FIELDS
+        ", c.relname = $1::text AND $3::text IN ('', n.nspname) FROM " RELATIONS
         " WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') "
         "AND (c.relname = $1::text OR NOT $2 AND lower(c.relname) = lower($1::text)) "
         "AND CASE $3::text WHEN '' THEN pg_table_is_visible(c.oid) "
@@ -83,26 +94,59 @@ static bool find_relation(struct table *table, const char *typed, struct error *
         error_fill(err, ERROR_USAGE, "%s could be %s or %s; write it so, with the quotes", typed,
                    PQgetvalue(found, 0, 2), PQgetvalue(found, 1, 2));
     } else {
-        ((struct postgres_table *)table->state)->oid = mem_string(PQgetvalue(found, 0, 0));
-        table->name = mem_string(PQgetvalue(found, 0, 1));
-        table->sql = mem_string(PQgetvalue(found, 0, 2));
-        table->declares_constraints = postgres_bool(found, 0, 3);
+        set_relation(table, found, 0);
     }
     PQclear(found);
     return table->name;
 }
 
-static PGresult *select_nothing(const struct table *table, struct error *err)
+/* The caller frees it. */
+static char *sql_for_no_rows(const struct table *table)
 {
     struct buffer sql = {0};
     buffer_addf(&sql, "SELECT * FROM %s%s", table_only(table), table->sql);
     sql_add_where(&sql, table->where, NULL);
     buffer_add_text(&sql, " LIMIT 0");
-    PGresult *result =
-        postgres_source_query(first_connection(table->source), buffer_text(&sql), NULL, err);
-    buffer_free(&sql);
+    return buffer_take(&sql);
+}
+
+static PGresult *select_nothing(const struct table *table, struct error *err)
+{
+    char *sql = sql_for_no_rows(table);
+    PGresult *result = postgres_source_query(first_connection(table->source), sql, NULL, err);
+    free(sql);
     return result;
 }
+
+/* The text of an array starts zeroed, and array_end gives it. */
+static void array_add(struct buffer *array, const char *item)
+{
+    buffer_add_text(array, array->length ? ",\"" : "{\"");
+    for (; *item; item++) {
+        if (*item == '"' || *item == '\\')
+            buffer_add_char(array, '\\');
+        buffer_add_char(array, *item);
+    }
+    buffer_add_char(array, '"');
+}
+
+static void array_add_number(struct buffer *array, long long number)
+{
+    buffer_addf(array, "%c%lld", array->length ? ',' : '{', number);
+}
+
+static const char *array_end(struct buffer *array)
+{
+    buffer_add_text(array, array->length ? "}" : "{}");
+    return buffer_text(array);
+}
+
+/* Tables of one source, each with the result of its select_nothing. */
+struct described {
+    struct table **tables;
+    PGresult **descriptions;
+    size_t count;
+};
 
 /* An array whose elements are not separated by commas, as box[], is read as one value. */
 static const char TYPES[] =
@@ -114,44 +158,46 @@ static const char TYPES[] =
     "LEFT JOIN pg_catalog.pg_type t ON t.oid = u.type CROSS JOIN " POSTGRES_BASE_TYPE " b "
     "ORDER BY u.place";
 
-static bool read_columns(struct table *table, struct error *err)
+static bool read_columns(const struct described *all, struct error *err)
 {
-    PGresult *description = select_nothing(table, err);
-    if (!description)
-        return false;
     struct buffer oids = {0}, modifiers = {0};
-    buffer_add_char(&oids, '{');
-    buffer_add_char(&modifiers, '{');
-    for (int i = 0; i < PQnfields(description); i++) {
-        buffer_addf(&oids, "%s%u", i ? "," : "", PQftype(description, i));
-        buffer_addf(&modifiers, "%s%d", i ? "," : "", PQfmod(description, i));
+    for (size_t i = 0; i < all->count; i++) {
+        for (int field = 0; field < PQnfields(all->descriptions[i]); field++) {
+            array_add_number(&oids, PQftype(all->descriptions[i], field));
+            array_add_number(&modifiers, PQfmod(all->descriptions[i], field));
+        }
     }
-    buffer_add_char(&oids, '}');
-    buffer_add_char(&modifiers, '}');
-    PGresult *types = postgres_source_query(
-        first_connection(table->source), TYPES,
-        (const char *[]){buffer_text(&oids), buffer_text(&modifiers), NULL}, err);
-    for (int i = 0; i < PQntuples(types); i++)
-        postgres_classify(table_add_column(table, PQfname(description, i), PQgetvalue(types, i, 0)),
-                          (Oid)strtoul(PQgetvalue(types, i, 1), NULL, 10), PQfmod(description, i),
-                          postgres_bool(types, i, 2), postgres_bool(types, i, 3));
+    PGresult *types =
+        postgres_source_query(first_connection(all->tables[0]->source), TYPES,
+                              (const char *[]){array_end(&oids), array_end(&modifiers), NULL}, err);
+    int row = 0;
+    for (size_t i = 0; types && i < all->count; i++) {
+        const PGresult *description = all->descriptions[i];
+        for (int field = 0; field < PQnfields(description); field++, row++) {
+            struct column *column = table_add_column(all->tables[i], PQfname(description, field),
+                                                     PQgetvalue(types, row, 0));
+            postgres_classify(column, (Oid)postgres_number(types, row, 1),
+                              PQfmod(description, field), postgres_bool(types, row, 2),
+                              postgres_bool(types, row, 3));
+        }
+    }
     buffer_free(&oids);
     buffer_free(&modifiers);
-    PQclear(description);
-    PQclear(types);
-    return types;
+    return postgres_done(types);
 }
 
+#define EACH_RELATION "unnest($1::oid[]) WITH ORDINALITY u (relation, place)"
+
 static const char CONSTRAINTS[] =
-    "SELECT attname, " POSTGRES_NOT_NULL
-    ", to_jsonb(a) ->> 'attgenerated' <> '', array_position((SELECT "
-    "(indkey::int2[])[0:indnkeyatts - 1] FROM pg_catalog.pg_index WHERE indrelid = $1::oid AND "
-    "indisunique AND indisvalid AND indpred IS NULL AND (indkey::int2[])[0:indnkeyatts - 1] <@ "
-    "array(SELECT attnum FROM pg_catalog.pg_attribute a WHERE attrelid = $1 AND " POSTGRES_NOT_NULL
-    ") "
-    "ORDER BY indisprimary DESC, indexrelid LIMIT 1), attnum) "
-    "FROM pg_catalog.pg_attribute a WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped "
-    "ORDER BY 4";
+    "SELECT attname, " POSTGRES_NOT_NULL ", to_jsonb(a) ->> 'attgenerated' <> '', "
+    "array_position(k.numbers, attnum), u.place - 1 FROM " EACH_RELATION " LEFT JOIN LATERAL "
+    "(SELECT (indkey::int2[])[0:indnkeyatts - 1] AS numbers FROM pg_catalog.pg_index WHERE "
+    "indrelid = u.relation AND indisunique AND indisvalid AND indpred IS NULL AND "
+    "(indkey::int2[])[0:indnkeyatts - 1] <@ array(SELECT attnum FROM pg_catalog.pg_attribute a "
+    "WHERE attrelid = u.relation AND " POSTGRES_NOT_NULL ") "
+    "ORDER BY indisprimary DESC, indexrelid LIMIT 1) k ON true "
+    "CROSS JOIN LATERAL (SELECT * FROM pg_catalog.pg_attribute WHERE attrelid = u.relation AND "
+    "attnum > 0 AND NOT attisdropped OFFSET 0) a ORDER BY 4";
 
 /* A chunk of a TimescaleDB hypertable looks like a heap, but has no ctid once it is compressed. */
 #define IS_HEAP                                                                                    \
@@ -160,47 +206,60 @@ static const char CONSTRAINTS[] =
     "WHERE inhrelid = c.oid))"
 
 static const char STORAGE[] =
-    "WITH RECURSIVE parts (oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM "
+    "SELECT s.*, current_setting('block_size') FROM " EACH_RELATION ", LATERAL ("
+    "WITH RECURSIVE parts (oid) AS (SELECT u.relation UNION SELECT inhrelid FROM "
     "pg_catalog.pg_inherits JOIN parts ON inhparent = parts.oid) "
     "SELECT CASE WHEN bool_and(relkind = 'p' OR relkind IN ('r', 'm') AND " IS_HEAP ") THEN "
     "max(pg_relation_size(c.oid)) / current_setting('block_size')::int END, "
     "coalesce(sum(reltuples::bigint) FILTER (WHERE relkind <> 'p' AND reltuples > 0), 0), "
     "count(*) = 1 AND bool_and(relkind = 'r' AND " IS_HEAP "), "
     "bool_or(pg_relation_size(nullif(reltoastrelid, 0)) > 0) "
-    "FROM parts JOIN pg_catalog.pg_class c USING (oid)";
+    "FROM pg_catalog.pg_class c WHERE c.oid = ANY (array(TABLE parts))) s ORDER BY u.place";
 
-static bool read_storage(struct table *table, struct error *err)
+static void set_constraints(struct table *table, const PGresult *columns, int row)
+{
+    size_t index = table_find_column(table, PQgetvalue(columns, row, 0));
+    if (index == table->column_count)
+        return;
+    table->columns[index].not_null = postgres_bool(columns, row, 1);
+    table->columns[index].is_generated = postgres_bool(columns, row, 2);
+    if (!PQgetisnull(columns, row, 3))
+        *ARRAY_PUSH(table->key, table->key_count) = index;
+}
+
+static void set_storage(struct table *table, const PGresult *storage, int row)
 {
     enum { FIRST_WITH_TID_RANGES = 140000, SMALL_PAGES = 512 };
     struct postgres_table *state = table->state;
-    PGconn *connection = first_connection(table->source);
-    const char *oid[] = {state->oid, NULL};
-    PGresult *columns = postgres_source_query(connection, CONSTRAINTS, oid, err);
-    for (int i = 0; i < PQntuples(columns); i++) {
-        size_t index = table_find_column(table, PQgetvalue(columns, i, 0));
-        if (index == table->column_count)
-            continue;
-        table->columns[index].not_null = postgres_bool(columns, i, 1);
-        table->columns[index].is_generated = postgres_bool(columns, i, 2);
-        if (!PQgetisnull(columns, i, 3))
-            *ARRAY_PUSH(table->key, table->key_count) = index;
-    }
-    PQclear(columns);
-    PGresult *storage = columns ? postgres_source_query(connection, STORAGE, oid, err) : NULL;
-    if (!storage)
-        return false;
-    if (PQserverVersion(connection) >= FIRST_WITH_TID_RANGES)
-        state->pages = strtoull(PQgetvalue(storage, 0, 0), NULL, 10);
-    table->estimated_rows = strtoull(PQgetvalue(storage, 0, 1), NULL, 10);
-    table->has_locators = state->is_single_heap = postgres_bool(storage, 0, 2);
-    state->has_toast = postgres_bool(storage, 0, 3);
-    table->is_small = state->is_single_heap && !state->has_toast &&
-                      strtoull(PQgetvalue(storage, 0, 0), NULL, 10) < SMALL_PAGES;
+    uint64_t pages = postgres_number(storage, row, 0);
+    if (PQserverVersion(first_connection(table->source)) >= FIRST_WITH_TID_RANGES)
+        state->pages = pages;
+    table->estimated_rows = postgres_number(storage, row, 1);
+    table->has_locators = state->is_single_heap = postgres_bool(storage, row, 2);
+    state->has_toast = postgres_bool(storage, row, 3);
+    table->is_small = state->is_single_heap && !state->has_toast && pages < SMALL_PAGES;
+    table->stored_bytes = pages * postgres_number(storage, row, 4);
     bool has_integer_key =
         table->key_count == 1 && table->columns[table->key[0]].code == WIRE_INTEGER;
     state->integer_key = has_integer_key ? table->key[0] : table->column_count;
-    PQclear(storage);
-    return true;
+}
+
+static bool read_storage(const struct described *all, struct error *err)
+{
+    PGconn *connection = first_connection(all->tables[0]->source);
+    struct buffer oids = {0};
+    for (size_t i = 0; i < all->count; i++)
+        array_add(&oids, ((const struct postgres_table *)all->tables[i]->state)->oid);
+    const char *parameters[] = {array_end(&oids), NULL};
+    PGresult *columns = postgres_source_query(connection, CONSTRAINTS, parameters, err);
+    for (int row = 0; row < PQntuples(columns); row++)
+        set_constraints(all->tables[postgres_number(columns, row, 4)], columns, row);
+    PGresult *storage =
+        postgres_done(columns) ? postgres_source_query(connection, STORAGE, parameters, err) : NULL;
+    for (int row = 0; row < PQntuples(storage); row++)
+        set_storage(all->tables[row], storage, row);
+    buffer_free(&oids);
+    return postgres_done(storage);
 }
 
 static bool read_children(struct table *table, struct error *err)
@@ -216,7 +275,7 @@ static bool read_children(struct table *table, struct error *err)
     return rows;
 }
 
-/* While read_columns' locks are held. */
+/* While select_nothing's locks are held. */
 static bool note_foreign_servers(struct table *table, struct error *err)
 {
     PGresult *rows =
@@ -237,37 +296,144 @@ bool postgres_describe(struct source *source, const struct table_request *reques
         table->sql = buffer_take(&sql);
         table->name = mem_string("query");
     }
-    bool ok = (request->query || find_relation(table, request->name, err)) &&
-              read_columns(table, err) && (request->query || read_storage(table, err));
+    bool is_found = request->query || find_relation(table, request->name, err);
+    PGresult *description = is_found ? select_nothing(table, err) : NULL;
+    struct described one = {&table, &description, 1};
+    bool ok = description && read_columns(&one, err) && (request->query || read_storage(&one, err));
+    PQclear(description);
     if (ok && !((struct postgres_table *)table->state)->is_single_heap)
         ok = note_foreign_servers(table, err) && (request->query || read_children(table, err));
     postgres_reset(first_connection(source));
     return ok;
 }
 
+/* Plain tables whose names are exact. */
+static const char PLAIN_TABLES[] =
+    "SELECT " RELATION_FIELDS ", u.place - 1, c.relnatts FROM unnest($1::text[], $2::text[]) WITH "
+    "ORDINALITY u (schema, name, place), " RELATIONS " WHERE c.relname = u.name::name AND "
+    "c.relname::text = u.name AND c.relkind = 'r' AND NOT c.relhassubclass AND CASE u.schema WHEN "
+    "'' THEN pg_table_is_visible(c.oid) ELSE n.nspname::text = u.schema END ORDER BY u.place";
+
+/* Adds to `found` as many as have a limited number of columns, and lowers `*count` to match. */
+static void find_plain_tables(const struct table_request *requests, struct table *const *tables,
+                              size_t *count, struct described *found)
+{
+    enum { MOST_COLUMNS = 5000 };
+    struct buffer schemas = {0}, names = {0};
+    struct error ignored;
+    for (size_t i = 0; i < *count; i++) {
+        struct sql_name name;
+        bool is_usable = sql_name_parse(&name, requests[i].name, &ignored) && name.count <= 2;
+        array_add(&schemas, is_usable && name.count == 2 ? name.parts[0] : "");
+        array_add(&names, is_usable ? name.parts[name.count - 1] : "");
+        sql_name_free(&name);
+    }
+    const char *parameters[] = {array_end(&schemas), array_end(&names), NULL};
+    PGresult *rows = postgres_source_query(first_connection(tables[0]->source), PLAIN_TABLES,
+                                           parameters, &ignored);
+    uint64_t columns = 0;
+    for (int row = 0; row < PQntuples(rows); row++) {
+        size_t index = postgres_number(rows, row, 4);
+        if (columns > MOST_COLUMNS) {
+            *count = index;
+            break;
+        }
+        columns += postgres_number(rows, row, 5);
+        tables[index]->state = mem_alloc(1, sizeof(struct postgres_table));
+        set_relation(tables[index], rows, row);
+        found->tables[found->count++] = tables[index];
+    }
+    PQclear(rows);
+    buffer_free(&schemas);
+    buffer_free(&names);
+}
+
+static void leave_undescribed(struct table *table)
+{
+    free(table->name);
+    table->name = NULL;
+}
+
+/* Keeps the tables that can be read at once. */
+static void select_nothing_of_each(PGconn *connection, struct described *found)
+{
+    postgres_attempts_begin(connection);
+    for (size_t i = 0; i < found->count; i++) {
+        char *sql = sql_for_no_rows(found->tables[i]);
+        postgres_attempt_add(connection, sql, NULL);
+        postgres_attempt_close(connection);
+        free(sql);
+    }
+    postgres_attempts_send(connection);
+    size_t kept = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        found->descriptions[kept] = postgres_attempt_result(connection);
+        postgres_attempt_finish(connection);
+        if (found->descriptions[kept])
+            found->tables[kept++] = found->tables[i];
+        else
+            leave_undescribed(found->tables[i]);
+    }
+    found->count = kept;
+    postgres_attempts_end(connection);
+}
+
+size_t postgres_describe_many(struct source *source, const struct table_request *requests,
+                              size_t count, struct table *const *tables)
+{
+    PGconn *connection = first_connection(source);
+    struct described found = {.tables = mem_alloc(count, sizeof(struct table *)),
+                              .descriptions = mem_alloc(count, sizeof(PGresult *))};
+    find_plain_tables(requests, tables, &count, &found);
+    if (found.count)
+        select_nothing_of_each(connection, &found);
+    struct error ignored;
+    /* A table's size needs its lock, which another session may have taken since. */
+    bool ok = found.count && read_columns(&found, &ignored) &&
+              postgres_done(postgres_command(connection, &ignored, POSTGRES_NO_LOCK_WAIT)) &&
+              read_storage(&found, &ignored);
+    if (found.count)
+        postgres_reset(connection);
+    for (size_t i = 0; i < found.count; i++) {
+        if (!ok || !((const struct postgres_table *)found.tables[i]->state)->is_single_heap)
+            leave_undescribed(found.tables[i]);
+        PQclear(found.descriptions[i]);
+    }
+    free(found.tables);
+    free(found.descriptions);
+    return count;
+}
+
 void postgres_forget_table(struct table *table)
 {
     struct postgres_table *state = table->state;
-    if (state)
-        free(state->oid);
+    if (!state)
+        return;
+    if (state->holds_locks)
+        postgres_reset(first_connection(table->source));
+    postgres_held_rows_free(state->held);
+    free(state->oid);
     free(state);
-    postgres_reset(first_connection(table->source));
+}
+
+struct postgres_statement postgres_rewrite_check(const struct table *table)
+{
+    const char *oid = ((const struct postgres_table *)table->state)->oid;
+    return (struct postgres_statement){
+        "SELECT relname " POSTGRES_FROM_REWRITTEN
+        " UNION ALL SELECT relname FROM pg_catalog.pg_class WHERE oid = $1 AND "
+        "oid IS DISTINCT FROM to_regclass($2)",
+        {oid ? oid : "0", oid ? table->sql : "pg_class", NULL}};
 }
 
 bool postgres_lock_table(const struct table *table, struct error *err)
 {
-    const struct postgres_table *state = table->state;
-    PGresult *locked = select_nothing(table, err);
-    PQclear(locked);
-    if (!locked)
+    ((struct postgres_table *)table->state)->holds_locks = true;
+    if (!postgres_done(select_nothing(table, err)))
         return false;
-    PGresult *rewritten = postgres_source_query(
-        first_connection(table->source),
-        "SELECT relname " POSTGRES_FROM_REWRITTEN
-        " UNION ALL SELECT relname FROM pg_catalog.pg_class WHERE oid = $1 AND "
-        "oid IS DISTINCT FROM to_regclass($2)",
-        (const char *[]){state->oid ? state->oid : "0", state->oid ? table->sql : "pg_class", NULL},
-        err);
+    struct postgres_statement check = postgres_rewrite_check(table);
+    PGresult *rewritten =
+        postgres_source_query(first_connection(table->source), check.sql, check.parameters, err);
     bool ok = rewritten &&
               (!PQntuples(rewritten) ||
                error_set(err, ERROR_READ,

@@ -526,6 +526,25 @@ PGresult *postgres_result(PGconn *connection, struct error *err)
     return NULL;
 }
 
+void postgres_pipeline_check(PGconn *connection, bool has_worked)
+{
+    struct error ignored;
+    client_of(connection)->is_cancelled = false;
+    if (!has_worked)
+        report(connection, NULL, &ignored);
+}
+
+PGresult *postgres_pipeline_result(PGconn *connection)
+{
+    struct error ignored;
+    while (!postgres_is_lost(connection) && PQisBusy(connection))
+        exchange(connection, PQflush(connection) > 0 ? POLLIN | POLLOUT : POLLIN, &ignored);
+    PGresult *result = postgres_is_lost(connection) ? NULL : PQgetResult(connection);
+    if (result && PQresultStatus(result) == PGRES_FATAL_ERROR)
+        report(connection, result, &ignored);
+    return result;
+}
+
 /* With no `parameters`, the SQL may be several statements. */
 static PGresult *run(PGconn *connection, const char *sql, const char *const *parameters,
                      struct error *err)

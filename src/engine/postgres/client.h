@@ -59,6 +59,12 @@ bool postgres_done(PGresult *result);
 /* Asks the server to stop the statement, whose results must still be read. */
 void postgres_cancel(PGconn *connection);
 
+/* In pipeline mode, PQgetResult, which goes on sending while it waits. NULL too once the
+ * connection is lost. */
+PGresult *postgres_pipeline_result(PGconn *connection);
+/* Gives the connection up unless a step of a pipeline worked: its results would be out of step. */
+void postgres_pipeline_check(PGconn *connection, bool has_worked);
+
 bool postgres_bool(const PGresult *result, int row, int column);
 /* A number, or an LSN as PostgreSQL prints it; 0 for NULL. */
 uint64_t postgres_number(const PGresult *result, int row, int column);

@@ -21,6 +21,8 @@ struct postgres_table {
     bool has_toast;      /* some values are stored outside the pages, so a row may be large */
     uint64_t measured;   /* the hash of the statement that found `largest_row` */
     uint64_t largest_row;
+    bool holds_locks;       /* on its source's first connection */
+    struct held_rows *held; /* NULL unless it was read ahead */
 };
 
 /* A column's `code`: how its values arrive. */
@@ -61,9 +63,27 @@ bool postgres_list_tables(struct source *source, const char *schema, struct tabl
                           struct error *err);
 bool postgres_describe(struct source *source, const struct table_request *request,
                        struct table *table, struct error *err);
+size_t postgres_describe_many(struct source *source, const struct table_request *requests,
+                              size_t count, struct table *const *tables);
 void postgres_forget_table(struct table *table);
 /* Locks what the table reads, and makes sure that the snapshot still sees its rows. */
 bool postgres_lock_table(const struct table *table, struct error *err);
+
+/* The second half of that: it names each locked table whose rows the snapshot no longer sees. */
+struct postgres_statement {
+    const char *sql, *parameters[3];
+};
+struct postgres_statement postgres_rewrite_check(const struct table *table);
+
+void postgres_read_ahead(struct source *source, const struct table_read *reads, size_t count,
+                         size_t memory);
+void postgres_held_rows_free(struct held_rows *held); /* accepts NULL */
+/* NULL unless the table's held rows answer the request. */
+struct held_scan *postgres_held_scan_open(const struct table *table,
+                                          const struct scan_request *request);
+/* False if a row does not have the table's columns. */
+bool postgres_held_scan_next(struct held_scan *scan, struct batch *batch);
+void postgres_held_scan_close(struct held_scan *scan);
 
 /* About how many bytes the largest row of a scan takes; 0 if that is small, or cannot be known. */
 bool postgres_largest_row(struct table *table, const struct scan_request *request, uint64_t *bytes,

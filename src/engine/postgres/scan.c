@@ -25,6 +25,7 @@ struct postgres_scan {
     struct postgres_worker *workers;
     size_t pieces;
     atomic_size_t next_piece;
+    struct held_scan *held; /* if not NULL, it gives the rows and the rest is unused */
 };
 
 static struct row_shape shape_of(const struct table *table, const struct scan_request *request)
@@ -99,6 +100,12 @@ static struct scan *postgres_scan_open(struct table *table, const struct scan_re
 {
     struct postgres_source *source = (struct postgres_source *)table->source;
     const struct postgres_table *state = table->state;
+    struct held_scan *held = postgres_held_scan_open(table, request);
+    if (held) {
+        struct postgres_scan *scan = mem_alloc(1, sizeof *scan);
+        *scan = (struct postgres_scan){.base = {.table = table, .workers = 1}, .held = held};
+        return &scan->base;
+    }
     uint64_t largest_row;
     if (!postgres_lock_table(table, err) ||
         !postgres_largest_row(table, request, &largest_row, err))
@@ -187,6 +194,12 @@ static bool fill(struct postgres_worker *worker, struct error *err)
     return true;
 }
 
+static bool report_other_columns(struct error *err)
+{
+    return error_set(err, ERROR_READ,
+                     "the server's rows do not have the columns that it described; run again");
+}
+
 static bool read_piece(struct postgres_scan *scan, struct postgres_worker *worker,
                        struct batch *batch, struct error *err)
 {
@@ -209,14 +222,15 @@ static bool read_piece(struct postgres_scan *scan, struct postgres_worker *worke
         return fill(worker, err);
     worker->is_in_piece = false;
     return (decoded == DECODED_TRAILER && worker->rows == worker->claimed) ||
-           error_set(err, ERROR_READ,
-                     "the server's rows do not have the columns that it described; run again");
+           report_other_columns(err);
 }
 
 static bool postgres_scan_next(struct scan *base, unsigned index, struct batch *batch,
                                struct error *err)
 {
     struct postgres_scan *scan = (struct postgres_scan *)base;
+    if (scan->held)
+        return postgres_held_scan_next(scan->held, batch) || report_other_columns(err);
     struct postgres_worker *worker = &scan->workers[index];
     while (!batch->rows) {
         if (!worker->is_in_piece) {
@@ -245,7 +259,9 @@ static void abandon_copy(struct postgres_worker *worker)
 static void postgres_scan_close(struct scan *base)
 {
     struct postgres_scan *scan = (struct postgres_scan *)base;
-    for (unsigned i = 0; i < base->workers; i++) {
+    if (scan->held)
+        postgres_held_scan_close(scan->held);
+    for (unsigned i = 0; scan->workers && i < base->workers; i++) {
         if (scan->workers[i].is_copying)
             abandon_copy(&scan->workers[i]);
         if (i) /* the first connection keeps its locks for the table's next scan */
@@ -267,10 +283,12 @@ const struct source_ops postgres_ops = {
     .list_schemas = postgres_list_schemas,
     .list_tables = postgres_list_tables,
     .describe = postgres_describe,
+    .describe_many = postgres_describe_many,
     .forget_table = postgres_forget_table,
     .scan_open = postgres_scan_open,
     .scan_next = postgres_scan_next,
     .scan_close = postgres_scan_close,
+    .read_ahead = postgres_read_ahead,
     .scan_sql = postgres_scan_sql,
     .split = postgres_split,
 };
