@@ -46,7 +46,7 @@ threaded: test-packages
 	@cmake --build $(THREADED)
 
 # With every optional part left out.
-OPTIONAL_PARTS = $(shell sed -En 's/^cutover_(engine|optional)[()]([A-Z_]+).*/\2/p' CMakeLists.txt src/engine/*/engine.cmake)
+OPTIONAL_PARTS = PARQUET $(shell sed -En 's/^cutover_(engine|optional)[()]([A-Z_]+).*/\2/p' CMakeLists.txt src/engine/*/engine.cmake)
 minimal: packages
 	@cmake -S . -B $(MINIMAL) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
 		-DCUTOVER_WERROR=ON $(OPTIONAL_PARTS:%=-DCUTOVER_WITH_%=OFF) > /dev/null
@@ -73,7 +73,7 @@ check: test-packages
 	$(PYTEST) -m "not slow" $(ONLY)
 
 test: test-packages
-	@$(MAKE) $(TOGETHER) kafka-jars env-bqemulator env-dvt lint all fuzzers threaded minimal
+	@$(MAKE) $(TOGETHER) kafka-jars env-bqemulator env-dvt env-duckdb lint all fuzzers threaded minimal
 	$(PYTEST) --durations=20 $(ONLY)
 
 test-long: export CUTOVER_TEST_LONG := 1

@@ -129,7 +129,8 @@ bool file_cells_check(const struct layout *layout, const struct group *group, st
     if (group->difference > DIFFERENCE_CHANGED)
         return true;
     EACH_SIDE (side) {
-        if (!group->counts[side] || !source_is_file(layout->plan->tables[side]->source))
+        const struct source *source = layout->plan->tables[side]->source;
+        if (!group->counts[side] || !source_is_file(source) || !source->ops->is_untyped_text)
             continue;
         const struct compared_row *row = &group->rows[side], *other = &group->rows[!side];
         for (size_t i = 0; i < layout->pair_count; i++) {

@@ -36,3 +36,8 @@ def test_it_compares_files(write):
 def test_an_absent_engine_is_refused_with_its_option(endpoint, part, write):
     outcome = run("diff", endpoint, write("a.csv", column_file("a")), program=MINIMAL)
     assert outcome.code == 2 and f"-DCUTOVER_WITH_{part}=ON" in outcome.err
+
+
+def test_parquet_is_refused_with_its_option(write):
+    outcome = run("diff", write("a.parquet", ""), write("b.csv", column_file("a")), program=MINIMAL)
+    assert outcome.code == 2 and "-DCUTOVER_WITH_PARQUET=ON" in outcome.err

@@ -25,7 +25,7 @@ static inline void add_rows(struct reading *reading, const struct batch *batch)
 
 /* Reads `width` columns, or all if it is 0: every row, or only those that `earlier` found. */
 static inline bool read_table(struct table *table, size_t width, const struct reading *earlier,
-                       struct reading *reading)
+                              struct reading *reading)
 {
     width = width ? width : table->column_count;
     size_t *columns = mem_alloc(width, sizeof *columns);
@@ -64,7 +64,7 @@ static inline void reading_free(struct reading *reading)
 }
 
 static inline void require_same(struct table *table, size_t width, const struct reading *first,
-                         bool by_locators)
+                                bool by_locators)
 {
     struct reading again = {0};
     REQUIRE(table && read_table(table, width, by_locators ? first : NULL, &again));

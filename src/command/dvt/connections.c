@@ -41,7 +41,7 @@ static const struct option field_options[] = {
     FIELD(13, "--storage-api-endpoint", "BigQuery: the address of the Storage Read API"),
     FIELD(14, "--table-name", "FileSystem: the name of the file's table"),
     FIELD(15, "--file-path", "FileSystem"),
-    FIELD(16, "--file-type", "FileSystem: csv or json"),
+    FIELD(16, "--file-type", "FileSystem: csv, json or parquet"),
     FIELD(17, "--connection-string", "ODBC, a type that DVT does not have"),
     FIELD(18, "--location", "BigQuery, not in DVT: where jobs run"),
     FIELD(19, "--scratch-dataset", "BigQuery, not in DVT: holds very large results"),

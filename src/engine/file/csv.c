@@ -36,17 +36,6 @@ struct csv_scan {
     bool has_ended;
 };
 
-bool text_file_find_format(struct file_source *file, const char *name, struct error *err)
-{
-    bool is_json = false;
-    if (!file->format && !json_lines_detect(file->input, file->settings->endpoint, &is_json, err))
-        return error_wrap(err, "%s", name);
-    file->header = (struct header){
-        .syntax = {.newline = '\n',
-                   .format = (uint8_t)(is_json ? FORMAT_JSON_LINES : file->format)}};
-    return true;
-}
-
 static bool is_json_lines(const struct file_source *file)
 {
     return file->header.syntax.format == FORMAT_JSON_LINES;
@@ -55,8 +44,6 @@ static bool is_json_lines(const struct file_source *file)
 bool text_file_describe(struct file_source *file, struct table *table, struct error *err)
 {
     table->has_locators = input_is_plain(file->input);
-    if (!text_file_find_format(file, table->name, err))
-        return false;
     if (is_json_lines(file))
         return json_lines_add_columns(file->input, file->settings, table->name, table, err);
     if (!header_read(&file->header, file->input, file->settings, table, err))
@@ -372,12 +359,11 @@ static bool split_json_lines(struct csv_scan *scan, struct csv_worker *worker, s
     char *const start = worker->chunk.data, *const end = start + worker->chunk.length;
     while (worker->splitter.at < end && !batch_is_full(batch)) {
         char *row = worker->splitter.at;
-        size_t length = (size_t)((char *)memchr(row, '\n', (size_t)(end - row)) - row);
-        if (!json_lines_add_row(&worker->json, scan->base.table, scan->cell_of_field,
-                                (struct slice){row, length}, worker->offset + (size_t)(row - start),
-                                batch, err))
+        struct slice rows = {row, (size_t)(end - row)};
+        if (!json_lines_take_row(&worker->json, scan->base.table, scan->cell_of_field, &rows,
+                                 worker->offset + (size_t)(row - start), batch, err))
             return locate_in_chunk(scan, worker, row, err);
-        worker->splitter.at = row + length + 1;
+        worker->splitter.at = end - rows.length;
     }
     return true;
 }

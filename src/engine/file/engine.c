@@ -7,11 +7,12 @@
 static bool add_endpoint(struct buffer *url, const struct json *fields, struct error *err)
 {
     const char *path = json_text(fields, "file_path");
-    if (!text_is_one_of(json_text(fields, "file_type"), "csv json") || !*path ||
+    if (!text_is_one_of(json_text(fields, "file_type"), "csv json parquet") || !*path ||
         strstr(path, "://"))
-        return error_set(err, ERROR_USAGE,
-                         "a FileSystem connection must have --file-type csv or json, and a local "
-                         "--file-path; convert or download the file");
+        return error_set(
+            err, ERROR_USAGE,
+            "a FileSystem connection must have --file-type csv, json or parquet, and a local "
+            "--file-path; convert or download the file");
     buffer_addf(url, "%s%s", source_has_scheme(path) ? "./" : "", path);
     return true;
 }

@@ -16,6 +16,7 @@ enum file_format {
     FORMAT_COPY_TEXT,
     FORMAT_OUTFILE,
     FORMAT_JSON_LINES,
+    FORMAT_PARQUET,
 };
 
 struct syntax {

@@ -14,6 +14,9 @@ struct file_source {
     /* One of these is NULL. */
     struct file_input *input;
     struct file_parts *parts;
+    struct parquet_file *parquet; /* once one file of that format is described */
+    size_t parquet_memory;        /* the most that it may take */
+    size_t part_memory;           /* about what it takes to read any one of the parts */
 };
 
 extern const struct source_ops file_ops;
@@ -21,15 +24,18 @@ extern const struct source_ops file_ops;
 /* The `code` of a column whose values are the names of folders. */
 enum { COLUMN_OF_FOLDER = 1 << 30 };
 
-/* csv.c: one file, in any of the formats. */
-bool text_file_find_format(struct file_source *file, const char *name, struct error *err);
+/* source.c: one file, in any format. Finding that comes first, and puts it in the header. */
+bool file_find_format(struct file_source *file, const char *name, struct error *err);
+bool file_describe_one(struct file_source *file, struct table *table, struct error *err);
+
+/* csv.c: one file of text. */
 bool text_file_describe(struct file_source *file, struct table *table, struct error *err);
 struct scan *text_file_scan_open(struct table *table, const struct scan_request *request,
                                  struct error *err);
 bool text_file_scan_next(struct scan *base, unsigned index, struct batch *batch, struct error *err);
 void text_file_scan_close(struct scan *base);
 
-/* parts.c */
+/* parts.c and parts_scan.c */
 bool parts_describe(struct file_source *file, struct table *table, struct error *err);
 struct scan *parts_scan_open(struct table *table, const struct scan_request *request);
 bool parts_scan_next(struct scan *base, unsigned index, struct batch *batch, struct error *err);

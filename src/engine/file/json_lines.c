@@ -1,11 +1,15 @@
 #include "engine/file/json_lines.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "base/threads.h"
 #include "engine/file/header.h"
+#include "engine/file/json_flat.h"
 #include "value/canonical_json.h"
 
+enum { CHUNK_BYTES = 1 << 17, FIRST_CHUNKS = 16, SEARCH_WORKERS = 4 };
 enum { READ_BYTES = 1 << 16, NESTED_KINDS = 1 << JSON_ARRAY | 1 << JSON_OBJECT };
 
 static struct slice skip_blanks(struct slice text)
@@ -62,30 +66,52 @@ static bool parse_line(struct json_lines *lines, struct slice line, struct arena
                      "JSON to JSON Lines, as jq -c does");
 }
 
-/* Rows mostly keep one order, so the search starts at `next`. Gives column_count for a new name. */
-static size_t find_column(const struct table *table, const struct json *member, size_t next)
+static struct slice take_line(struct slice *rows)
 {
-    for (size_t tried = 0; tried < table->column_count; tried++, next++) {
-        next = next < table->column_count ? next : 0;
-        if (slice_equal(slice_of(table->columns[next].name), json_name(member)))
-            return next;
-    }
-    return table->column_count;
+    const char *end = memchr(rows->data, '\n', rows->length);
+    struct slice line = {rows->data, (size_t)(end - rows->data)};
+    *rows = slice_from(*rows, line.length + 1);
+    return line;
 }
 
-static bool note_members(struct table *table, const struct json *object, struct error *err)
+/* Rows mostly keep one order, so the search starts at `next`. Gives member_count for a new name. */
+static size_t find_member(const struct json_lines *lines, struct slice name, size_t next)
+{
+    for (size_t tried = 0; tried < lines->member_count; tried++, next++) {
+        next = next < lines->member_count ? next : 0;
+        if (slice_equal(lines->members[next].name, name))
+            return next;
+    }
+    return lines->member_count;
+}
+
+static void add_member(struct json_lines *lines, const char *name)
+{
+    *ARRAY_PUSH(lines->members, lines->member_count) = json_member_named(name);
+}
+
+static bool too_many_members(struct error *err)
+{
+    return error_set(err, ERROR_READ, "the rows have more than %d members, the limit",
+                     COLUMN_LIMIT);
+}
+
+/* `offset` is the line's. */
+static bool note_members(struct json_lines *lines, const struct json *object, uint64_t offset,
+                         struct error *err)
 {
     size_t next = 0;
     JSON_EACH (member, object) {
-        size_t index = find_column(table, member, next);
+        size_t index = find_member(lines, json_name(member), next);
         if (index == COLUMN_LIMIT)
-            return error_set(err, ERROR_READ, "the rows have more than %d members, the limit",
-                             COLUMN_LIMIT);
-        if (index == table->column_count && strlen(member->name) != member->name_length)
+            return too_many_members(err);
+        if (index == lines->member_count && strlen(member->name) != member->name_length)
             return error_set(err, ERROR_READ, "a member's name holds a NUL; rename it");
-        if (index == table->column_count)
-            table_add_column(table, member->name, "text");
-        table->columns[index].code |= member->kind == JSON_NULL ? 0 : 1 << member->kind;
+        if (index == lines->member_count) {
+            add_member(lines, member->name);
+            lines->members[index].first_offset = offset;
+        }
+        lines->members[index].kinds |= 1U << member->kind;
         next = index + 1;
     }
     return true;
@@ -104,50 +130,177 @@ static void choose_types(struct table *table)
     }
 }
 
-/* Appends to `text` until it holds a whole line. It stays empty at the end of the file. */
-static bool read_lines(struct file_input *input, size_t limit, struct buffer *text,
+/* The search of a whole file for its members. Workers take turns to read a chunk of whole lines. */
+struct member_search {
+    struct file_input *input;
+    size_t line_limit;
+    struct member_searcher {
+        struct json_lines lines;
+        struct buffer chunk;
+        uint64_t offset; /* of the chunk */
+        uint64_t rows;
+        struct arena arena;
+        char apart[64]; /* from the next worker's cache line */
+    } workers[SEARCH_WORKERS];
+
+    pthread_mutex_t lock; /* over the input and all that follows */
+    struct buffer rest;   /* the start of a line that the last chunk cut */
+    uint64_t offset;      /* of `rest` */
+    bool has_ended;
+    uint64_t failure_offset; /* of the first line that failed, or UINT64_MAX */
+    struct error failure;
+};
+
+/* The chunk stays empty at the end of the file. */
+static bool read_lines(struct member_search *search, struct member_searcher *worker,
                        struct error *err)
 {
-    for (;;) {
-        size_t before = text->length;
-        if (before > limit)
+    struct buffer *chunk = &worker->chunk;
+    buffer_add_slice(chunk, buffer_slice(&search->rest));
+    buffer_reset(&search->rest);
+    worker->offset = search->offset;
+    const char *last = NULL;
+    while (!last && !search->has_ended) {
+        size_t before = chunk->length;
+        if (before > search->line_limit)
             return error_set(err, ERROR_READ, "the line is longer than %s bytes; raise --memory",
-                             text_count(limit).text);
-        if (!input_read(input, text, READ_BYTES, err))
+                             text_count(search->line_limit).text);
+        if (!input_read(search->input, chunk, CHUNK_BYTES, err))
             return false;
-        if (before && text->length == before)
-            buffer_add_char(text, '\n');
-        if (!text->length || memchr(text->data + before, '\n', text->length - before))
+        search->has_ended = chunk->length == before;
+        if (before && search->has_ended)
+            buffer_add_char(chunk, '\n');
+        last = memrchr(buffer_slice(chunk).data + before, '\n', chunk->length - before);
+    }
+    size_t whole = last ? (size_t)(last + 1 - chunk->data) : 0;
+    buffer_add_slice(&search->rest, slice_from(buffer_slice(chunk), whole));
+    chunk->length = whole;
+    search->offset += whole;
+    memset(buffer_reserve(chunk, FIELD_BLOCK), 0, FIELD_BLOCK);
+    return true;
+}
+
+/* On failure, the worker's offset is the line's. */
+static bool search_lines(struct member_searcher *worker, struct error *err)
+{
+    struct json_lines *lines = &worker->lines;
+    for (struct slice rows = buffer_slice(&worker->chunk); rows.length; worker->rows++) {
+        if (json_flat_note_kinds(lines->members, lines->member_count, &rows))
+            continue;
+        uint64_t offset = worker->offset + (uint64_t)(rows.data - worker->chunk.data);
+        struct json *object;
+        arena_reset(&worker->arena);
+        if (!parse_line(lines, take_line(&rows), &worker->arena, &object, err) ||
+            !note_members(lines, object, offset, err)) {
+            worker->offset = offset;
+            return false;
+        }
+    }
+    return true;
+}
+
+static void free_working_space(struct member_searcher *worker)
+{
+    json_parser_free(worker->lines.parser);
+    worker->lines.parser = NULL;
+    arena_free(&worker->arena);
+    buffer_free(&worker->chunk);
+}
+
+/* False once there is no more to do. Long lines take much memory, so they go one at a time. */
+static bool search_chunk(struct member_search *search, struct member_searcher *worker)
+{
+    struct error err;
+    worker->chunk.length = 0;
+    pthread_mutex_lock(&search->lock);
+    bool ok = search->has_ended || read_lines(search, worker, &err);
+    bool has_lines = worker->chunk.length, is_large = worker->chunk.length > 2 * CHUNK_BYTES;
+    if (ok && is_large) {
+        ok = search_lines(worker, &err);
+        free_working_space(worker);
+    }
+    search->has_ended |= !ok;
+    pthread_mutex_unlock(&search->lock);
+    if (ok && search_lines(worker, &err))
+        return has_lines;
+    pthread_mutex_lock(&search->lock);
+    search->has_ended = true;
+    if (worker->offset < search->failure_offset) {
+        search->failure_offset = worker->offset;
+        search->failure = err;
+    }
+    pthread_mutex_unlock(&search->lock);
+    return false;
+}
+
+static bool search_rest(struct parallel *parallel, unsigned index, struct error *err)
+{
+    (void)err;
+    struct member_search *search = parallel->context;
+    while (search_chunk(search, &search->workers[index]))
+        continue;
+    return true;
+}
+
+/* In the order of their first lines, whichever worker met them. */
+static bool add_found_columns(const struct member_search *search, struct table *table,
+                              struct error *err)
+{
+    size_t taken[SEARCH_WORKERS] = {0};
+    for (;;) {
+        const struct json_member *first = NULL;
+        size_t from = 0, index = 0;
+        for (size_t i = 0; i < SEARCH_WORKERS; i++) {
+            const struct json_lines *lines = &search->workers[i].lines;
+            if (taken[i] < lines->member_count &&
+                (!first || lines->members[taken[i]].first_offset < first->first_offset)) {
+                first = &lines->members[taken[i]];
+                from = i;
+            }
+        }
+        if (!first)
             return true;
+        taken[from]++;
+        while (index < table->column_count &&
+               strcmp(table->columns[index].name, first->name.data) != 0)
+            index++;
+        if (index == COLUMN_LIMIT)
+            return too_many_members(err);
+        if (index == table->column_count)
+            table_add_column(table, first->name.data, "text");
+        table->columns[index].code |= first->kinds & ~(1U << JSON_NULL);
     }
 }
 
 bool json_lines_add_columns(struct file_input *input, const struct source_settings *settings,
                             const char *name, struct table *table, struct error *err)
 {
-    struct json_lines lines = {0};
-    struct arena arena = {0};
-    struct buffer text = {0};
-    unsigned long long number = 1;
-    bool ok = input_rewind(input, err);
-    while (ok && (ok = read_lines(input, settings->memory, &text, err)) && text.length) {
-        struct slice rest = buffer_slice(&text);
-        for (const char *end; ok && (end = memchr(rest.data, '\n', rest.length)); number += ok) {
-            struct slice line = {rest.data, (size_t)(end - rest.data)};
-            struct json *object;
-            arena_reset(&arena);
-            ok = parse_line(&lines, line, &arena, &object, err) && note_members(table, object, err);
-            table->estimated_rows++;
-            rest = slice_from(rest, line.length + 1);
-        }
-        memmove(text.data, rest.data, rest.length);
-        text.length = rest.length;
+    struct member_search search = {.input = input,
+                                   .line_limit = settings->memory,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .failure_offset = UINT64_MAX};
+    bool ok = input_rewind(input, err), has_more = ok;
+    /* A small file is not worth starting threads for. */
+    for (int i = 0; has_more && i < FIRST_CHUNKS; i++)
+        has_more = search_chunk(&search, search.workers);
+    if (has_more)
+        ok = parallel_run(&(struct parallel){.work = search_rest, .context = &search},
+                          (unsigned)size_min(threads_available(), SEARCH_WORKERS), err);
+    if (search.failure_offset != UINT64_MAX) {
+        *err = search.failure;
+        ok = error_wrap(err, "%s, line %llu", name,
+                        (unsigned long long)input_line_at(input, search.failure_offset, '\n'));
+    } else if (!ok || !add_found_columns(&search, table, err)) {
+        ok = error_wrap(err, "%s", name);
     }
     choose_types(table);
-    json_lines_free(&lines);
-    arena_free(&arena);
-    buffer_free(&text);
-    return ok || error_wrap(err, "%s, line %llu", name, number);
+    for (size_t i = 0; i < SEARCH_WORKERS; i++) {
+        table->estimated_rows += search.workers[i].rows;
+        free_working_space(&search.workers[i]);
+        json_lines_free(&search.workers[i].lines);
+    }
+    buffer_free(&search.rest);
+    return ok;
 }
 
 static struct value cell_of(struct json_lines *lines, const struct column *column,
@@ -165,38 +318,60 @@ static struct value cell_of(struct json_lines *lines, const struct column *colum
     return value_text(json_slice(member));
 }
 
-bool json_lines_add_row(struct json_lines *lines, const struct table *table,
-                        const int *cell_of_column, struct slice line, uint64_t locator,
-                        struct batch *batch, struct error *err)
+static struct value *add_null_row(struct json_lines *lines, struct batch *batch, uint64_t locator)
+{
+    lines->row++;
+    return memset(batch_add_row(batch, locator), 0, batch->columns * sizeof(struct value));
+}
+
+static bool add_parsed_row(struct json_lines *lines, const struct table *table, struct slice line,
+                           uint64_t locator, struct batch *batch, struct error *err)
 {
     struct json *object;
     if (!parse_line(lines, line, &batch->arena, &object, err))
         return false;
     if (!object)
         return true;
-    struct value *cells = batch_add_row(batch, locator);
-    for (size_t i = 0; i < batch->columns; i++)
-        cells[i] = value_null();
-    uint64_t seen[COLUMN_LIMIT / 64] = {0};
+    struct value *cells = add_null_row(lines, batch, locator);
     size_t next = 0;
-    JSON_EACH (member, object) {
-        size_t index = find_column(table, member, next);
-        if (index >= size_min(table->column_count, COLUMN_LIMIT))
+    JSON_EACH (item, object) {
+        size_t index = find_member(lines, json_name(item), next);
+        if (index == lines->member_count)
             return error_set(err, ERROR_READ,
                              "the file changed while it was read; wait until it is whole");
-        if (seen[index / 64] >> index % 64 & 1)
+        struct json_member *member = &lines->members[index];
+        if (member->last_row == lines->row)
             return error_set(err, ERROR_READ, "the row has two members called '%s'; remove one",
-                             member->name);
-        seen[index / 64] |= UINT64_C(1) << index % 64;
-        if (cell_of_column[index] >= 0)
-            cells[cell_of_column[index]] = cell_of(lines, &table->columns[index], member, batch);
+                             item->name);
+        member->last_row = lines->row;
+        if (member->cell >= 0)
+            cells[member->cell] = cell_of(lines, &table->columns[index], item, batch);
         next = index + 1;
     }
     return true;
+}
+
+bool json_lines_take_row(struct json_lines *lines, const struct table *table,
+                         const int *cell_of_column, struct slice *rows, uint64_t locator,
+                         struct batch *batch, struct error *err)
+{
+    for (size_t i = lines->member_count; i < table->column_count; i++) {
+        add_member(lines, table->columns[i].name);
+        lines->members[i].cell = cell_of_column[i];
+        lines->members[i].is_document = table->columns[i].code & NESTED_KINDS;
+    }
+    struct value *cells = add_null_row(lines, batch, locator);
+    if (json_flat_fill_row(lines->members, lines->member_count, rows, lines->row, cells))
+        return true;
+    batch->rows--;
+    return add_parsed_row(lines, table, take_line(rows), locator, batch, err);
 }
 
 void json_lines_free(struct json_lines *lines)
 {
     json_parser_free(lines->parser);
     buffer_free(&lines->nested);
+    for (size_t i = 0; i < lines->member_count; i++)
+        json_member_free(&lines->members[i]);
+    free(lines->members);
 }

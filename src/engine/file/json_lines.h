@@ -4,10 +4,13 @@
 
 #include "engine/file/input.h"
 
-/* One thread's working space. Starts zeroed. */
+/* One thread's working space, for one table. Starts zeroed. */
 struct json_lines {
     struct json_parser *parser;
     struct buffer nested;
+    struct json_member *members; /* one for each column */
+    size_t member_count;
+    uint64_t row;
 };
 
 /* Whether the file's name or its first bytes say that it is JSON. */
@@ -17,8 +20,9 @@ bool json_lines_detect(struct file_input *input, const char *path, bool *is_json
  * lacks. A column's `code` is the set of the kinds of value that it holds. */
 bool json_lines_add_columns(struct file_input *input, const struct source_settings *settings,
                             const char *name, struct table *table, struct error *err);
-/* Adds the line's row, unless it is blank. `cell_of_column` is negative for an unwanted column. */
-bool json_lines_add_row(struct json_lines *lines, const struct table *table,
-                        const int *cell_of_column, struct slice line, uint64_t locator,
-                        struct batch *batch, struct error *err);
+/* Takes a line from `rows` and adds its row, unless it is blank. They are whole lines, which
+ * FIELD_BLOCK readable bytes follow. `cell_of_column` is negative for an unwanted column. */
+bool json_lines_take_row(struct json_lines *lines, const struct table *table,
+                         const int *cell_of_column, struct slice *rows, uint64_t locator,
+                         struct batch *batch, struct error *err);
 void json_lines_free(struct json_lines *lines);

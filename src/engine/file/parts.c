@@ -1,38 +1,16 @@
-/* Many files as one table. Each worker has one part open at a time. */
+/* Many files as one table: their columns. */
+#include "engine/file/parts.h"
+
 #include <stdlib.h>
 
 #include "base/codec.h"
 #include "base/text.h"
-#include "engine/file/internal.h"
 #include "engine/file/json_lines.h"
-#include "engine/file/listing.h"
+#include "engine/file/parquet/arrow_types.h"
+#include "engine/file/parquet/parquet.h"
 
-/* Each worker may hold a row of the largest size. */
-enum { WORKER_LIMIT = 2 };
-
-struct open_part {
-    struct source_settings settings;
-    struct file_source *file;
-    struct table *table;
-    struct strings names, values; /* of its column=value folders */
-};
-
-struct parts_worker {
-    struct open_part part;
-    struct scan *scan;
-    struct scan_request request;
-    size_t *columns; /* the request's */
-    size_t *sources; /* for each cell: the part's cell or, after those, a folder */
-    struct batch batch;
-};
-
-struct parts_scan {
-    struct scan base;
-    struct file_source *file;
-    const struct scan_request *request;
-    _Atomic size_t next_part;
-    struct parts_worker workers[WORKER_LIMIT];
-};
+/* What a worker's buffers take for text; unpacking or downloading it adds to them. */
+enum { PLAIN_TEXT_MEMORY = 1 << 20, OTHER_TEXT_MEMORY = 3 << 20 };
 
 static void add_decoded(struct strings *list, struct slice text)
 {
@@ -63,7 +41,7 @@ static void read_folders(struct open_part *part, const struct file_part *listed)
     }
 }
 
-static void part_close(struct open_part *part)
+void part_close(struct open_part *part)
 {
     table_free(part->table);
     source_close(part->file ? &part->file->base : NULL);
@@ -72,9 +50,8 @@ static void part_close(struct open_part *part)
     *part = (struct open_part){0};
 }
 
-/* Close the part even on failure. Its table has no columns yet. */
-static bool part_open(struct open_part *part, const struct file_source *whole,
-                      const struct file_part *listed, struct error *err)
+bool part_open(struct open_part *part, const struct file_source *whole,
+               const struct file_part *listed, struct error *err)
 {
     if (listed->bytes < 0)
         return error_set(err, ERROR_READ, "%s is not a readable file; mend or remove it",
@@ -94,8 +71,7 @@ static bool part_open(struct open_part *part, const struct file_source *whole,
     return true;
 }
 
-/* One bad part leaves the table INCONCLUSIVE; it does not stop the run. */
-static bool part_failed(struct error *err)
+bool part_failed(struct error *err)
 {
     err->kind = err->kind == ERROR_SETUP ? ERROR_READ : err->kind;
     return false;
@@ -107,6 +83,29 @@ static size_t find_name(const struct strings *names, const char *name)
     while (index < names->count && strcmp(names->items[index], name) != 0)
         index++;
     return index;
+}
+
+size_t part_find_folder(const struct open_part *part, const char *name)
+{
+    return find_name(&part->names, name);
+}
+
+/* The table's columns may have been renamed since, if the files have no header. */
+size_t part_find_column(const struct open_part *part, const struct table *table, size_t index)
+{
+    const struct table *own = part->table;
+    if (own->file.has_no_names)
+        return index;
+    size_t found = table_find_column(own, table->columns[index].name);
+    /* If the table has both a and A, a part's a is not its A too. */
+    bool is_mutual =
+        found < own->column_count && table_find_column(table, own->columns[found].name) == index;
+    return is_mutual ? found : own->column_count;
+}
+
+static bool is_parquet(const struct file_source *file)
+{
+    return file->header.syntax.format == FORMAT_PARQUET;
 }
 
 static bool is_json(const struct file_source *file)
@@ -144,13 +143,60 @@ static bool merge_columns(struct table *table, const struct open_part *part, boo
     return own->column_count == table->column_count || parts_differ(part, "columns", err);
 }
 
+/* Columns come and go as a table changes, and a part that lacks one has NULL there. */
+static bool merge_typed_columns(struct table *table, const struct open_part *part, bool is_first,
+                                struct error *err)
+{
+    const struct table *own = part->table;
+    const size_t known = table->column_count;
+    for (size_t i = 0; i < own->column_count; i++) {
+        const struct column *column = &own->columns[i];
+        if (table_find_column(own, column->name) != i)
+            return error_set(err, ERROR_READ, "%s has two columns called '%s'; rename one",
+                             own->name, column->name);
+        size_t found = table_find_column(table, column->name);
+        if (found >= known || part_find_column(part, table, found) != i)
+            table_add_column(table, column->name, column->type_name)->type = column->type;
+        else if (!arrow_column_merge(&table->columns[found], column))
+            return error_set(err, ERROR_READ,
+                             "%s is %s in %s, and %s in an earlier part; export them alike, or "
+                             "compare each kind apart, with a glob",
+                             column->name, column->type_name, own->name,
+                             table->columns[found].type_name);
+    }
+    if (table->column_count > COLUMN_LIMIT)
+        return error_set(err, ERROR_READ, "the parts have more than %d columns, the limit",
+                         COLUMN_LIMIT);
+    bool is_alike = is_first || (table->column_count == known && own->column_count == known);
+    if (!is_alike && !table->notes.count)
+        strings_addf(
+            &table->notes,
+            "%s has other columns than the first part; one that a part lacks is NULL there",
+            own->name);
+    table->estimated_rows += own->estimated_rows;
+    return true;
+}
+
+static void note_size(struct file_source *whole, struct table *table, const struct open_part *part,
+                      const struct file_part *listed)
+{
+    const struct file_source *file = part->file;
+    bool is_plain = input_is_plain(file->input);
+    size_t memory = file->parquet ? parquet_memory_wanted(file->parquet)
+                    : is_plain    ? PLAIN_TEXT_MEMORY
+                                  : OTHER_TEXT_MEMORY;
+    uint64_t locators = file->parquet ? part->table->estimated_rows : (uint64_t)listed->bytes;
+    whole->part_memory = size_max(whole->part_memory, memory);
+    table->has_locators &= (file->parquet || is_plain) && !(locators >> PART_LOCATOR_BITS);
+}
+
 static bool describe_part(struct file_source *whole, struct table *table, struct open_part *part,
                           struct strings *folders, bool is_first, struct error *err)
 {
     struct file_source *file = part->file;
-    if (!text_file_find_format(file, part->table->name, err))
+    if (!file_find_format(file, part->table->name, err))
         return false;
-    if (!is_json(file) && !text_file_describe(file, part->table, err))
+    if (!is_json(file) && !file_describe_one(file, part->table, err))
         return false;
     if (is_first)
         whole->header = file->header;
@@ -163,11 +209,27 @@ static bool describe_part(struct file_source *whole, struct table *table, struct
     }
     if (folders->count != part->names.count)
         return parts_differ(part, "column=value folders", err);
-    if (is_json(file) != is_json(whole))
+    if (is_json(file) != is_json(whole) || is_parquet(file) != is_parquet(whole))
         return parts_differ(part, "contents", err);
+    if (is_parquet(file))
+        return merge_typed_columns(table, part, is_first, err);
     return is_json(file)
                ? json_lines_add_columns(file->input, file->settings, part->table->name, table, err)
                : merge_columns(table, part, is_first, err);
+}
+
+/* Such a folder also holds the files of rows that were deleted or replaced. */
+static bool check_no_table_log(const struct file_parts *parts, struct error *err)
+{
+    for (size_t i = 0; i < parts->hidden.count; i++) {
+        const char *path = parts->hidden.items[i];
+        if (strstr(path, "/_delta_log") || strstr(path, "/.hoodie"))
+            return error_set(err, ERROR_READ,
+                             "%s says which files of a Delta or Hudi table count, and cutover does "
+                             "not read it; export the table to plain files",
+                             path);
+    }
+    return true;
 }
 
 /* A column that the files hold too is read from them. */
@@ -175,13 +237,16 @@ bool parts_describe(struct file_source *file, struct table *table, struct error 
 {
     const struct file_parts *parts = file->parts;
     struct strings folders = {0};
-    bool ok = true, is_first = true;
+    bool ok = check_no_table_log(parts, err), is_first = true;
+    table->has_locators = true;
     for (size_t i = 0; ok && i < parts->count; i++) {
         if (!parts->items[i].bytes)
             continue;
         struct open_part part = {0};
         ok = part_open(&part, file, &parts->items[i], err) &&
              describe_part(file, table, &part, &folders, is_first, err);
+        if (ok)
+            note_size(file, table, &part, &parts->items[i]);
         part_close(&part);
         is_first = false;
     }
@@ -197,136 +262,4 @@ bool parts_describe(struct file_source *file, struct table *table, struct error 
         return error_set(err, ERROR_READ, "every file of %s is empty; export it with a header",
                          table->name);
     return ok || part_failed(err);
-}
-
-struct scan *parts_scan_open(struct table *table, const struct scan_request *request)
-{
-    struct parts_scan *scan = mem_alloc(1, sizeof *scan);
-    scan->base.table = table;
-    scan->base.workers = (unsigned)size_clamp(request->workers, 1, WORKER_LIMIT);
-    scan->file = (struct file_source *)table->source;
-    scan->request = request;
-    for (unsigned i = 0; i < scan->base.workers; i++) {
-        scan->workers[i].columns = mem_alloc(request->column_count + 1, sizeof(size_t));
-        scan->workers[i].sources = mem_alloc(request->column_count + 1, sizeof(size_t));
-        batch_init(&scan->workers[i].batch, request->column_count);
-    }
-    return &scan->base;
-}
-
-static void end_part(struct parts_scan *scan, struct parts_worker *worker)
-{
-    if (worker->scan && worker->part.file) {
-        scan->base.blank_rows += worker->scan->blank_rows;
-        scan->file->marks |= worker->part.file->marks;
-        text_file_scan_close(worker->scan);
-    }
-    worker->scan = NULL;
-    part_close(&worker->part);
-}
-
-/* The table's columns may have been renamed since, if the files have no header. */
-static size_t find_in_part(const struct table *table, size_t index, const struct table *own)
-{
-    return own->file.has_no_names ? index : table_find_column(own, table->columns[index].name);
-}
-
-static bool begin_part(struct parts_scan *scan, struct parts_worker *worker,
-                       const struct file_part *listed, struct error *err)
-{
-    const struct table *table = scan->base.table;
-    const struct scan_request *request = scan->request;
-    struct open_part *part = &worker->part;
-    if (!part_open(part, scan->file, listed, err))
-        return false;
-    if (is_json(scan->file)) {
-        part->file->header = scan->file->header;
-        for (size_t i = 0; i < table->column_count; i++)
-            table_add_column(part->table, table->columns[i].name, "text")->code =
-                table->columns[i].code;
-    } else if (!text_file_describe(part->file, part->table, err)) {
-        return false;
-    }
-    size_t count = 0, folder_columns = 0;
-    for (size_t i = 0; i < table->column_count; i++)
-        folder_columns += table->columns[i].code == COLUMN_OF_FOLDER;
-    for (size_t i = 0; i < request->column_count; i++) {
-        size_t index = request->columns[i], found;
-        bool is_folder = table->columns[index].code == COLUMN_OF_FOLDER;
-        if (is_folder) {
-            found = part->table->file.has_no_names
-                        ? index - (table->column_count - folder_columns)
-                        : find_name(&part->names, table->columns[index].name);
-            worker->sources[i] = request->column_count + found;
-        } else {
-            found = worker->columns[count] = find_in_part(table, index, part->table);
-            worker->sources[i] = count++;
-        }
-        if (found >= (is_folder ? part->names.count : part->table->column_count))
-            return error_set(err, ERROR_READ, "%s changed during the run", listed->path);
-    }
-    worker->request = (struct scan_request){.columns = worker->columns,
-                                            .column_count = count,
-                                            .workers = 1,
-                                            .row_limit = request->row_limit};
-    worker->scan = text_file_scan_open(part->table, &worker->request, err);
-    return worker->scan;
-}
-
-static void copy_rows(const struct parts_worker *worker, struct batch *batch)
-{
-    const struct batch *own = &worker->batch;
-    for (size_t row = 0; row < own->rows; row++) {
-        struct value *cells = batch_add_row(batch, 0);
-        for (size_t i = 0; i < batch->columns; i++) {
-            size_t source = worker->sources[i];
-            if (source < batch->columns) {
-                cells[i] = own->cells[row * own->columns + source];
-                continue;
-            }
-            const char *value = worker->part.values.items[source - batch->columns];
-            cells[i] = strcmp(value, "__HIVE_DEFAULT_PARTITION__") ? value_text(slice_of(value))
-                                                                   : value_null();
-        }
-    }
-    batch->borrowed = own->borrowed + own->arena.used;
-}
-
-bool parts_scan_next(struct scan *base, unsigned index, struct batch *batch, struct error *err)
-{
-    struct parts_scan *scan = (struct parts_scan *)base;
-    struct parts_worker *worker = &scan->workers[index];
-    const struct file_parts *parts = scan->file->parts;
-    for (;; end_part(scan, worker)) {
-        if (!worker->scan) {
-            size_t next = scan->next_part++;
-            if (next >= parts->count)
-                return parts_check_unchanged(parts, scan->file->settings->endpoint, err) ||
-                       part_failed(err);
-            if (!parts->items[next].bytes)
-                continue;
-            if (!begin_part(scan, worker, &parts->items[next], err))
-                return part_failed(err);
-        }
-        batch_clear(&worker->batch);
-        if (!text_file_scan_next(worker->scan, 0, &worker->batch, err))
-            return part_failed(err);
-        batch->progress += worker->batch.progress / (double)parts->count;
-        if (worker->batch.rows)
-            break;
-    }
-    copy_rows(worker, batch);
-    return true;
-}
-
-void parts_scan_close(struct scan *base)
-{
-    struct parts_scan *scan = (struct parts_scan *)base;
-    for (unsigned i = 0; i < base->workers; i++) {
-        end_part(scan, &scan->workers[i]);
-        batch_free(&scan->workers[i].batch);
-        free(scan->workers[i].columns);
-        free(scan->workers[i].sources);
-    }
-    free(scan);
 }

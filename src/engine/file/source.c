@@ -2,13 +2,16 @@
 
 #include "engine/file/escapes.h"
 #include "engine/file/internal.h"
+#include "engine/file/json_lines.h"
 #include "engine/file/listing.h"
+#include "engine/file/parquet/parquet.h"
 #include "engine/file_source.h"
 
 static struct source *file_open(const struct source_settings *settings, struct error *err)
 {
     struct file_source *file = mem_alloc(1, sizeof *file);
     file->settings = settings;
+    file->parquet_memory = parquet_memory(settings);
     if (parts_are_named_by(settings->endpoint))
         file->parts = parts_list(settings->endpoint, err);
     else
@@ -27,11 +30,39 @@ static struct source *file_open(const struct source_settings *settings, struct e
 static void file_close(struct source *source)
 {
     struct file_source *file = (struct file_source *)source;
+    parquet_close(file->parquet);
     if (file->input)
         input_close(file->input);
     parts_free(file->parts);
     free(file);
 }
+
+bool file_find_format(struct file_source *file, const char *name, struct error *err)
+{
+    const char *path = file->settings->endpoint;
+    bool is_parquet = false, is_json = false;
+    if (!file->format && !parquet_detect(input_bytes(file->input), path, &is_parquet, err))
+        return error_wrap(err, "%s", name);
+    if (!file->format && !is_parquet && !json_lines_detect(file->input, path, &is_json, err))
+        return error_wrap(err, "%s", name);
+    enum file_format format = is_parquet ? FORMAT_PARQUET
+                              : is_json  ? FORMAT_JSON_LINES
+                                         : file->format;
+    file->header = (struct header){.syntax = {.newline = '\n', .format = (uint8_t)format}};
+    return true;
+}
+
+bool file_describe_one(struct file_source *file, struct table *table, struct error *err)
+{
+    if (file->header.syntax.format != FORMAT_PARQUET)
+        return text_file_describe(file, table, err);
+    parquet_close(file->parquet);
+    file->parquet =
+        parquet_open(input_bytes(file->input), file->settings, file->parquet_memory, table, err);
+    return file->parquet;
+}
+
+static const struct source_ops typed_file_ops;
 
 static bool file_describe(struct source *source, const struct table_request *request,
                           struct table *table, struct error *err)
@@ -43,7 +74,12 @@ static bool file_describe(struct source *source, const struct table_request *req
                          "side alone, as with --source-where or --target-where",
                          source->name);
     table->name = mem_string(source->name);
-    return (file->parts ? parts_describe : text_file_describe)(file, table, err);
+    bool ok = file->parts
+                  ? parts_describe(file, table, err)
+                  : file_find_format(file, table->name, err) && file_describe_one(file, table, err);
+    if (file->header.syntax.format == FORMAT_PARQUET)
+        source->ops = &typed_file_ops;
+    return ok;
 }
 
 /* A folder, a glob and a file are one table if they lead to the same files. */
@@ -64,41 +100,42 @@ static char *file_identify(struct source *source, const char *mark, const char *
     return buffer_take(&all);
 }
 
-static bool has_parts(const struct table *table)
-{
-    return ((const struct file_source *)table->source)->parts;
-}
-
 static struct scan *file_scan_open(struct table *table, const struct scan_request *request,
                                    struct error *err)
 {
-    return has_parts(table) ? parts_scan_open(table, request)
-                            : text_file_scan_open(table, request, err);
+    const struct file_source *file = (const struct file_source *)table->source;
+    if (file->parts)
+        return parts_scan_open(table, request);
+    return file->parquet ? parquet_scan_open(file->parquet, table, request, err)
+                         : text_file_scan_open(table, request, err);
 }
 
 static bool file_scan_next(struct scan *scan, unsigned worker, struct batch *batch,
                            struct error *err)
 {
-    return (has_parts(scan->table) ? parts_scan_next : text_file_scan_next)(scan, worker, batch,
-                                                                            err);
+    const struct file_source *file = (const struct file_source *)scan->table->source;
+    if (file->parts)
+        return parts_scan_next(scan, worker, batch, err);
+    return (file->parquet ? parquet_scan_next : text_file_scan_next)(scan, worker, batch, err);
 }
 
 static void file_scan_close(struct scan *scan)
 {
-    (has_parts(scan->table) ? parts_scan_close : text_file_scan_close)(scan);
+    const struct file_source *file = (const struct file_source *)scan->table->source;
+    if (file->parts)
+        parts_scan_close(scan);
+    else
+        (file->parquet ? parquet_scan_close : text_file_scan_close)(scan);
 }
 
-const struct source_ops file_ops = {
-    .is_single_table = true,
-    .is_untyped_text = true,
-    .open = file_open,
-    .close = file_close,
-    .identify = file_identify,
-    .describe = file_describe,
-    .scan_open = file_scan_open,
-    .scan_next = file_scan_next,
-    .scan_close = file_scan_close,
-};
+#define FILE_OPS                                                                                   \
+    .is_single_table = true, .open = file_open, .close = file_close, .identify = file_identify,    \
+    .describe = file_describe, .scan_open = file_scan_open, .scan_next = file_scan_next,           \
+    .scan_close = file_scan_close
+
+const struct source_ops file_ops = {FILE_OPS, .is_untyped_text = true};
+/* A source takes these once it is found to hold Parquet. */
+static const struct source_ops typed_file_ops = {FILE_OPS};
 
 void file_add_paths(const char *path, struct strings *paths)
 {
@@ -112,7 +149,7 @@ void file_add_paths(const char *path, struct strings *paths)
 
 bool source_is_file(const struct source *source)
 {
-    return source->ops == &file_ops;
+    return source->ops == &file_ops || source->ops == &typed_file_ops;
 }
 
 bool file_source_set_format(struct source *source, const char *format, struct error *err)
@@ -120,7 +157,8 @@ bool file_source_set_format(struct source *source, const char *format, struct er
     static const char *const names[] = {[FORMAT_CSV] = "csv",
                                         [FORMAT_COPY_TEXT] = "pg-text",
                                         [FORMAT_OUTFILE] = "mysql",
-                                        [FORMAT_JSON_LINES] = "jsonl"};
+                                        [FORMAT_JSON_LINES] = "jsonl",
+                                        [FORMAT_PARQUET] = "parquet"};
     if (!format)
         return true;
     for (size_t i = FORMAT_CSV; i < COUNT_OF(names); i++) {
@@ -130,8 +168,8 @@ bool file_source_set_format(struct source *source, const char *format, struct er
             ((struct file_source *)source)->format = (enum file_format)i;
         return true;
     }
-    return error_set(err, ERROR_USAGE, "a file format is csv, pg-text, mysql or jsonl, not '%s'",
-                     format);
+    return error_set(err, ERROR_USAGE,
+                     "a file format is csv, pg-text, mysql, jsonl or parquet, not '%s'", format);
 }
 
 struct file_hints file_source_hints(const struct source *source)

@@ -46,7 +46,7 @@ def test_the_default_home_is_made(desk, login):
         ("Postgres {} --project-id p", "has no field project_id"),
         ("Teradata {}", "ODBC --connection-string"),
         ("Teradata --user-name u --logmech LDAP", "ODBC --connection-string"),
-        ("FileSystem --file-path a.parquet --file-type parquet", "--file-type csv"),
+        ("FileSystem --file-path a.orc --file-type orc", "--file-type csv"),
         ("Oracle {} --protocol TCPS", "tnsnames.ora"),
         ("Raw -j '[1]'", "source_type"),
     ],
