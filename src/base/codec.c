@@ -83,10 +83,15 @@ bool base64_decode(struct buffer *out, struct slice text)
     return true;
 }
 
-void sha256_hex(struct buffer *out, struct slice bytes)
+void sha256_digest(unsigned char digest[SHA256_BYTES], struct slice bytes)
 {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
     if (!SHA256((const unsigned char *)bytes.data, bytes.length, digest))
         mem_exhausted();
+}
+
+void sha256_hex(struct buffer *out, struct slice bytes)
+{
+    unsigned char digest[SHA256_BYTES];
+    sha256_digest(digest, bytes);
     hex_encode(out, (struct slice){(const char *)digest, sizeof digest});
 }

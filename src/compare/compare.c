@@ -1,9 +1,13 @@
 /* One table's comparison. The first read hashes every row. Only the keys whose fingerprints
  * disagree are read again, and settled by the rules. */
+#include <stdlib.h>
+
 #include "base/text.h"
 #include "compare/cause/acceptance.h"
 #include "compare/file_cells.h"
 #include "compare/guesses.h"
+#include "compare/pushdown/pushdown.h"
+#include "compare/pushdown/slow_link.h"
 #include "compare/rules.h"
 #include "compare/schema.h"
 #include "compare/settle.h"
@@ -18,11 +22,13 @@ struct comparison {
     struct partitions *fingerprints;
     struct suspects suspects;
     struct join *join;
+    struct link_watch links[2];
 };
 
 static bool take_first_rows(void *context, const struct rows *rows, struct error *err)
 {
     struct comparison *comparison = context;
+    link_watch_add(&comparison->links[rows->side], rows);
     guesses_add_rows(comparison->guesses, rows);
     return tally_add_rows(&comparison->tally, rows, err) &&
            (comparison->join ? join_add(comparison->join, rows, err)
@@ -45,6 +51,7 @@ static bool read_first(struct comparison *comparison, struct error *err)
             partitions_new(memory / 2, reader_workers(layout), rows * 2, plan->settings->work_dir);
     }
     comparison->guesses = guesses_new(layout);
+    memset(comparison->links, 0, sizeof comparison->links);
     comparison->first = (struct reading){
         .layout = layout, .stage = "reading", .consume = take_first_rows, .context = comparison};
     return reader_run(&comparison->first, err) && (!parity || parity_finish_reading(parity, err));
@@ -111,11 +118,33 @@ static bool read_suspects(struct comparison *comparison, struct error *err)
     return true;
 }
 
+/* Leaves no join if the table must be streamed after all. */
+static bool read_pushed_down(struct comparison *comparison, struct error *err)
+{
+    comparison->suspects.is_everything = true;
+    comparison->join = join_new(comparison->layout, &comparison->suspects, comparison->memory / 3);
+    comparison->first = (struct reading){.consume = join_add, .context = comparison->join};
+    bool is_done;
+    bool ok = pushdown_read(comparison->layout, &comparison->first, &is_done, err);
+    if (!is_done) {
+        join_free(comparison->join);
+        comparison->join = NULL;
+        comparison->suspects.is_everything = false;
+    }
+    return ok;
+}
+
 static bool gather_differences(struct comparison *comparison, struct error *err)
 {
     struct suspects *suspects = &comparison->suspects;
+    const struct plan *plan = comparison->layout->plan;
+    if (plan->settings->pushdown && !plan->only_keys && !read_pushed_down(comparison, err))
+        return false;
+    if (comparison->join)
+        return true;
     if (!read_under_final_rules(comparison, err))
         return false;
+    link_watch_advise(comparison->links, comparison->layout);
     if (comparison->join || (!comparison->layout->key_count && rest_is_equal(comparison)))
         return true;
     bool ok = suspects_find(suspects, comparison->fingerprints, &comparison->first,
@@ -214,10 +243,14 @@ static bool compare_rows(struct layout *layout, struct error *err)
 
 struct table_result *compare_tables(const struct plan *plan, struct arena *arena, struct error *err)
 {
+    if (!pushdown_check_flag(plan->settings, err))
+        return NULL;
     if (plan->settling)
         return compare_until_settled(plan, arena, err);
     struct layout layout;
-    bool ok = layout_resolve(&layout, plan, arena, LOOK_FIRST_ROWS, err);
+    /* A server's sums are of no use under rules that later rows may overturn. */
+    enum layout_look look = plan->settings->pushdown ? LOOK_ALL_ROWS : LOOK_FIRST_ROWS;
+    bool ok = layout_resolve(&layout, plan, arena, look, err);
     struct table_result *result = layout.result;
     schema_check_absent(&layout);
     if (ok && !layout.is_provisional)
@@ -238,6 +271,8 @@ struct table_result *compare_tables(const struct plan *plan, struct arena *arena
 
 bool compare_explain(const struct plan *plan, struct buffer *out, struct error *err)
 {
+    if (!pushdown_check_flag(plan->settings, err))
+        return false;
     struct layout layout;
     struct arena arena = {0};
     bool ok = layout_resolve(&layout, plan, &arena, LOOK_NO_ROWS, err);
@@ -254,7 +289,12 @@ bool compare_explain(const struct plan *plan, struct buffer *out, struct error *
         if (!table->source->ops->scan_sql)
             continue;
         sql.length = 0;
-        table->source->ops->scan_sql(table, &request, &sql);
+        char *hashing = pushdown_explain(&layout, side);
+        if (hashing)
+            buffer_add_text(&sql, hashing);
+        else
+            table->source->ops->scan_sql(table, &request, &sql);
+        free(hashing);
         for (char *rest = buffer_text(&sql), *line; (line = strsep(&rest, "\n"));) {
             text_add_printable(out, slice_of(line));
             buffer_add_text(out, rest ? "\n" : ";\n");

@@ -43,6 +43,7 @@ struct compare_settings {
     int64_t sample_keys; /* instead of `sample`: a sample with this many of the source's keys */
 
     const char *shard, *shard_by;
+    const char *pushdown; /* "source", "target" or "both" */
 
     int64_t samples;
     bool show_values;

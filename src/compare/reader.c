@@ -216,6 +216,8 @@ static bool restore_null_rows(struct side_reader *reader, struct error *err)
 static bool open_side(struct parallel *parallel, unsigned side, struct error *err)
 {
     struct side_reader *reader = parallel->context;
+    if (reader->reading->skips[side])
+        return true;
     struct table *table = reader->reading->layout->plan->tables[side];
     struct scan_request *request = &reader->requests[side];
     *request = layout_scan(reader->reading->layout, side);
@@ -241,7 +243,8 @@ bool reader_run(struct reading *reading, struct error *err)
     bool ok = parallel_run(&(struct parallel){.work = open_side, .context = &reader}, 2, err);
     reader.workers = mem_alloc(reader_workers(layout), sizeof *reader.workers);
     for (unsigned number = 0; ok && number < reader_workers(layout); number++) {
-        if (number / 2 < reader.scans[worker_side(number)]->workers)
+        const struct scan *scan = reader.scans[worker_side(number)];
+        if (scan && number / 2 < scan->workers)
             worker_init(&reader.workers[reader.worker_count++], layout, number);
     }
     ok = ok &&

@@ -38,6 +38,7 @@ struct reading {
     void *context;
     const uint64_t *locators[2]; /* both or neither: only these rows are read */
     size_t locator_counts[2];
+    bool skips[2]; /* the side is not read */
 
     /* Results. */
     struct totals totals[2];

@@ -210,6 +210,8 @@ static void report(const struct watch *watch, const struct table_result *first, 
     if (json_get(first->detail, "accepted"))
         json_replace(result->detail,
                      json_add_copy(arena, NULL, "accepted", json_get(first->detail, "accepted")));
+    if (json_get(first->detail, "pushdown"))
+        json_add_copy(arena, result->detail, "pushdown", json_get(first->detail, "pushdown"));
     result->caveats = NULL;
     for (const struct table_note *note = first->caveats; note; note = note->next)
         table_result_add_caveat(result, note->kind, "%s", note->text);

@@ -20,6 +20,9 @@ const struct option table_options[] = {
      SOURCE_ALONE},
     {"--target-where", .kind = OPTION_TEXT, .argument = "SQL", AT(choice.where.side[TARGET]),
      TARGET_ALONE},
+    {"--pushdown", .kind = OPTION_TEXT, .argument = "source|target|both", AT(compare.pushdown),
+     .help = "for a slow link: that side's server hashes its rows, and sends only those that may "
+             "differ"},
     {"--dry-run", .kind = OPTION_SWITCH, AT(dry_run),
      .help = "print the SQL for each side, and read no rows"},
     {0},

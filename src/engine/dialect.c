@@ -18,6 +18,16 @@ static void add_bracketed(struct buffer *out, struct slice sql)
     buffer_add_text(out, may_end_in_comment ? "\n)" : ")");
 }
 
+void sql_add_pattern(struct buffer *out, const char *pattern, const char *operand)
+{
+    for (; *pattern; pattern++) {
+        if (*pattern == '@')
+            buffer_add_text(out, operand);
+        else
+            buffer_add_char(out, *pattern);
+    }
+}
+
 void sql_add_subquery(struct buffer *out, const char *query)
 {
     size_t length = strlen(query);

@@ -106,6 +106,8 @@ struct sql_dialect {
 
 /* A name in double quotes. */
 void sql_add_name(struct buffer *out, const char *name);
+/* The pattern, with the operand in place of each @. */
+void sql_add_pattern(struct buffer *out, const char *pattern, const char *operand);
 /* "(QUERY) q", without the query's final semicolon and safe from a comment on its last line. */
 void sql_add_subquery(struct buffer *out, const char *query);
 /* " WHERE (FILTER) AND CONDITION", leaving out whichever is NULL. */

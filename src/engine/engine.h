@@ -25,6 +25,7 @@ struct engine {
     const struct target_ops *target;          /* engine/target.h, for `apply` */
     const struct result_table_ops *results;   /* engine/result_table.h */
     const struct object_ops *objects;         /* engine/objects.h, for `ready` */
+    const struct pushdown_sql *pushdown;      /* engine/pushdown.h */
     const struct capture_reader_ops *capture; /* cdc/reader.h */
 
     /* Each is NULL if the engine lacks it. They need no driver. */

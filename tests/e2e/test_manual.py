@@ -14,7 +14,7 @@ from tests.support.engines.postgres import postgres_program
 from tests.support.program import BUILD, ROOT, environment, run
 
 PAGES = ["causes", "diff", "evidence", "files", "long-runs", "postgresql", "reports", "rules"]
-PAGES += ["shards"]
+PAGES += ["pushdown", "shards"]
 EVERY_PAGE = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ORDERS = """CREATE TABLE {} (order_id int, customer_name text, order_ts timestamp,
     total_amount numeric(12, 2), coupon_code text, status text)"""

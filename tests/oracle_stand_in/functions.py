@@ -118,11 +118,21 @@ def to_char(kind, nls, value, model=None):
     return v.format_number(v.parse_number(value, nls) if kind.family == "text" else value, nls, 64)
 
 
+def read_hex(text, model):
+    if set(model.upper()) != {"X"}:
+        raise OraError(1481, "invalid number format model")
+    if len(text) > len(model) or not re.fullmatch("[0-9A-Fa-f]+", text):
+        raise OraError(1722, "invalid number")
+    return Decimal(int(text, 16))
+
+
 def find_function(name, kinds, session):
     """An entry like those of SIMPLE, for these types of argument."""
     nls = session.nls
     if name == "TO_CHAR" and kinds:
         return [SAME, TEXT], TEXT, lambda *given: to_char(kinds[0], nls, *given)
+    if name == "TO_NUMBER" and len(kinds) == 2:
+        return [TEXT, TEXT], NUMBER, read_hex
     if to := READERS.get(name):
         model = v.default_model(to, nls)
         return [TEXT, TEXT], to, lambda text, model=model: v.parse_moment(text, model, nls, to.name)

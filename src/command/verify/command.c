@@ -41,6 +41,8 @@ static const struct option database_options[] = {
      .help = "Oracle: without --check-scn, how long ago the check point is"},
     {"--batch-rows", .kind = OPTION_INTEGER, .argument = "N", AT(batch_rows), .fallback = "50000",
      .min = 1, .max = 100000000, .help = "Oracle: the rows that one query reads"},
+    {"--pushdown", .kind = OPTION_TEXT, .argument = "source", AT(compare.pushdown),
+     .help = "for a slow link: the database hashes its rows, and sends only those that may differ"},
     {0},
 };
 

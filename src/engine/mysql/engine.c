@@ -4,6 +4,7 @@
 #include "engine/mysql/profile.h"
 
 extern const struct odbc_dialect mysql_odbc_dialect;
+extern const struct pushdown_sql my_pushdown;
 extern const struct source_ops mysql_ops;
 extern const struct object_ops mysql_objects;
 extern const struct sql_dialect my_dialect;
@@ -32,6 +33,7 @@ const struct engine mysql_engine = {
 #ifdef CUTOVER_WITH_MYSQL
     .source = &mysql_ops,
     .objects = &mysql_objects,
+    .pushdown = &my_pushdown,
     .sql = &my_dialect,
 #endif
 };

@@ -7,6 +7,7 @@
 #include "engine/engine.h"
 #include "engine/oracle/profile.h"
 
+extern const struct pushdown_sql oracle_pushdown;
 extern const struct source_ops oracle_ops;
 extern const struct object_ops oracle_objects;
 extern const struct sql_dialect oracle_dialect;
@@ -49,6 +50,7 @@ const struct engine oracle_engine = {
 #ifdef CUTOVER_WITH_ODBC
     .source = &oracle_ops,
     .objects = &oracle_objects,
+    .pushdown = &oracle_pushdown,
     .sql = &oracle_dialect,
     .capture = &logminer_reader,
 #endif

@@ -9,6 +9,7 @@ extern const struct odbc_dialect postgres_odbc_dialect;
 extern const struct source_ops postgres_ops;
 extern const struct object_ops postgres_objects;
 extern const struct sql_dialect postgres_dialect;
+extern const struct pushdown_sql postgres_pushdown;
 extern const struct target_ops postgres_target;
 extern const struct result_table_ops postgres_result_table;
 extern const struct capture_reader_ops pgoutput_reader;
@@ -42,6 +43,7 @@ const struct engine postgres_engine = {
     .source = &postgres_ops,
     .objects = &postgres_objects,
     .sql = &postgres_dialect,
+    .pushdown = &postgres_pushdown,
     .target = &postgres_target,
     .results = &postgres_result_table,
     .capture = &pgoutput_reader,

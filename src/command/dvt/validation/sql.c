@@ -20,12 +20,7 @@ const char *dvt_sql_fill(struct arena *arena, const char *pattern, const char *o
     if (!pattern || !operand)
         return NULL;
     struct buffer sql = {0};
-    for (; *pattern; pattern++) {
-        if (*pattern == '@')
-            buffer_add_text(&sql, operand);
-        else
-            buffer_add_char(&sql, *pattern);
-    }
+    sql_add_pattern(&sql, pattern, operand);
     return arena_take_text(arena, &sql);
 }
 

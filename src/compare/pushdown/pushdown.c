@@ -1,0 +1,502 @@
+#include "compare/pushdown/pushdown.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/threads.h"
+#include "compare/pushdown/query.h"
+#include "engine/engine.h"
+#include "engine/recovery.h"
+
+enum {
+    ROWS_IN_BUCKET = 160, /* its sums take about as many bytes as half a row */
+    FEWEST_BUCKETS = 251,
+    BUCKETS_IF_UNKNOWN = 2039,
+    MOST_BUCKETS = 65521,
+    CHECKED_BUCKETS = 3,
+};
+
+/* Readers add to these from their threads. The sums count modulo 2 to the WORD_BITS. */
+struct bucket {
+    _Atomic uint64_t rows, words[2];
+};
+
+struct pushdown {
+    struct row_spelling spelling;
+    bool is_hashed[2];     /* by its server */
+    bool counts_keys[2];   /* to find keys that repeat alike on both sides */
+    struct buffer reasons; /* why a side that the flag names is streamed */
+    struct bucket *given[2], *streamed[2];
+    bool *is_chosen; /* for each bucket: it is streamed */
+    uint32_t differing, chosen;
+    struct buffer *texts; /* for each of the reader's workers */
+    struct reading *caller;
+};
+
+static bool is_named(const struct compare_settings *settings, enum side side)
+{
+    const char *flag = settings->pushdown;
+    return flag && (strcmp(flag, "both") == 0 || strcmp(flag, side_name(side)) == 0);
+}
+
+bool pushdown_check_flag(const struct compare_settings *settings, struct error *err)
+{
+    return !settings->pushdown || is_named(settings, SOURCE) || is_named(settings, TARGET) ||
+           error_set(err, ERROR_USAGE, "--pushdown takes source, target or both, not '%s'",
+                     settings->pushdown);
+}
+
+PRINTF_LIKE(2) static void add_reason(struct pushdown *pushdown, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *reason = mem_vformat(format, arguments);
+    va_end(arguments);
+    buffer_addf(&pushdown->reasons, "%s%s", pushdown->reasons.length ? "; " : "", reason);
+    free(reason);
+}
+
+/* The flag whose figures need every row, or NULL. */
+static const char *flag_that_streams(const struct compare_settings *settings)
+{
+    if (settings->parity)
+        return "--parity";
+    if (settings->money)
+        return "--money";
+    return settings->by_day ? "--by-day" : NULL;
+}
+
+static bool choose_forms(struct pushdown *pushdown)
+{
+    const struct layout *layout = pushdown->spelling.layout;
+    const char *flag = flag_that_streams(layout->plan->settings);
+    if (flag)
+        add_reason(pushdown, "%s needs every row", flag);
+    else if (selection_is_partial(layout) || layout->plan->observes_equal_keys)
+        add_reason(pushdown, "a sample or a shard is chosen from the rows themselves");
+    for (size_t i = 0; !pushdown->reasons.length && i < layout->pair_count; i++) {
+        const struct pair *pair = &layout->pairs[i];
+        if (!pair->declared_family || pair->has_number_as_text)
+            add_reason(pushdown, "the type of %s is guessed from its values", pair->name);
+        else if (!spelling_choose_form(layout, i, &pushdown->spelling.forms[i]))
+            add_reason(pushdown, "equal values of %s may be spelled in several ways", pair->name);
+    }
+    return !pushdown->reasons.length;
+}
+
+static bool can_hash(struct pushdown *pushdown, enum side side)
+{
+    const struct layout *layout = pushdown->spelling.layout;
+    if (!layout->plan->tables[side]->source->engine->pushdown) {
+        add_reason(pushdown, "the %s has no server that can hash rows", side_name(side));
+        return false;
+    }
+    if (side == SOURCE && layout->plan->settings->max_rows_per_second) {
+        add_reason(pushdown, "--max-rows-per-second cannot slow a server that hashes");
+        return false;
+    }
+    for (size_t i = 0; i < layout->pair_count; i++) {
+        const struct column *column = layout->pairs[i].columns[side];
+        if (pushdown_pattern(&pushdown->spelling, side, i))
+            continue;
+        add_reason(pushdown, "the %s's server cannot spell %s (%s) as it is compared",
+                   side_name(side), column->name, column->type_name);
+        return false;
+    }
+    return true;
+}
+
+/* Whether the side's server keeps the comparison's key from repeating. Text does not count: an
+ * index on it lets duplicates in once its collation has changed, and rules may make texts equal. */
+static bool has_unique_key(const struct row_spelling *spelling, enum side side)
+{
+    const struct layout *layout = spelling->layout;
+    const struct table *table = layout->plan->tables[side];
+    const struct pushdown_sql *sql = table->source->engine->pushdown;
+    bool has_children = table->children.count && !table->excludes_children;
+    if (!sql || !sql->enforces_keys || !table->declares_constraints || has_children ||
+        table->notes.count)
+        return false;
+    size_t found = 0;
+    for (size_t i = 0; i < layout->key_count; i++) {
+        const struct column *column = layout->pairs[i].columns[side];
+        if (column->type.family == FAMILY_TEXT || !pushdown_pattern(spelling, side, i))
+            continue;
+        for (size_t part = 0; part < table->key_count; part++)
+            found += column == &table->columns[table->key[part]];
+    }
+    return found && found == table->key_count;
+}
+
+static uint32_t bucket_count(const struct plan *plan)
+{
+    uint64_t rows =
+        size_max(plan->tables[SOURCE]->estimated_rows, plan->tables[TARGET]->estimated_rows);
+    size_t affordable = compare_data_memory(plan->settings) / 8 / (4 * sizeof(struct bucket));
+    size_t most = size_clamp(affordable, FEWEST_BUCKETS, MOST_BUCKETS);
+    uint32_t count = (uint32_t)size_clamp(rows ? rows / ROWS_IN_BUCKET : BUCKETS_IF_UNKNOWN,
+                                          FEWEST_BUCKETS, most);
+    for (uint32_t divisor = 2; divisor * divisor <= count; divisor++) {
+        if (count % divisor == 0) {
+            count--;
+            divisor = 1;
+        }
+    }
+    return count;
+}
+
+static void choose_buckets_basis(struct pushdown *pushdown)
+{
+    struct row_spelling *spelling = &pushdown->spelling;
+    const struct layout *layout = spelling->layout;
+    bool may_repeat =
+        layout->key_count && !has_unique_key(spelling, SOURCE) && !has_unique_key(spelling, TARGET);
+    bool by_integers = !may_repeat || layout->key_count == 1;
+    EACH_SIDE (side)
+        by_integers &= !pushdown->is_hashed[side] || pushdown_has_integer_key(spelling, side);
+    spelling->basis = !layout->key_count ? BUCKET_BY_ROW
+                      : by_integers      ? BUCKET_BY_INTEGERS
+                                         : BUCKET_BY_KEY;
+    spelling->bucket_count = bucket_count(layout->plan);
+    /* Buckets that agree hold the same rows, so one side's count will do. */
+    pushdown->counts_keys[pushdown->is_hashed[TARGET] ? TARGET : SOURCE] = may_repeat;
+}
+
+static struct pushdown pushdown_of(const struct layout *layout)
+{
+    return (struct pushdown){
+        .spelling = {.layout = layout,
+                     .forms = mem_alloc(layout->pair_count + 1, sizeof(enum spelling_form))}};
+}
+
+/* False if no server is to hash its rows. */
+static bool choose_sides(struct pushdown *pushdown)
+{
+    if (!choose_forms(pushdown))
+        return false;
+    EACH_SIDE (side)
+        pushdown->is_hashed[side] =
+            is_named(pushdown->spelling.layout->plan->settings, side) && can_hash(pushdown, side);
+    choose_buckets_basis(pushdown);
+    return pushdown->is_hashed[SOURCE] || pushdown->is_hashed[TARGET];
+}
+
+static void pushdown_free(struct pushdown *pushdown)
+{
+    for (unsigned i = 0; pushdown->texts && i < reader_workers(pushdown->spelling.layout); i++)
+        buffer_free(&pushdown->texts[i]);
+    free(pushdown->texts);
+    EACH_SIDE (side) {
+        free(pushdown->given[side]);
+        free(pushdown->streamed[side]);
+    }
+    free(pushdown->is_chosen);
+    free(pushdown->spelling.forms);
+    buffer_free(&pushdown->reasons);
+}
+
+static void bucket_add(struct bucket *bucket, uint64_t rows, const uint64_t words[2])
+{
+    atomic_fetch_add_explicit(&bucket->rows, rows, memory_order_relaxed);
+    for (size_t i = 0; i < 2; i++)
+        atomic_fetch_add_explicit(&bucket->words[i], words[i], memory_order_relaxed);
+}
+
+/* Each sum goes in the high bits of a half, so that totals of these add up too. */
+static struct totals bucket_totals(const struct bucket *bucket)
+{
+    uint64_t high = bucket->words[0] << (64 - WORD_BITS),
+             low = bucket->words[1] << (64 - WORD_BITS);
+    return (struct totals){bucket->rows, (uint128)high << 64 | low};
+}
+
+static bool buckets_equal(const struct bucket *a, const struct bucket *b)
+{
+    return totals_equal(bucket_totals(a), bucket_totals(b));
+}
+
+/* Engines give a whole number in various kinds. */
+static bool read_whole(const struct value *cell, uint64_t *number)
+{
+    struct decimal decimal = {0};
+    bool is_number = cell->kind == VALUE_TEXT ? decimal_parse(&decimal, value_slice(cell))
+                                              : decimal_set(&decimal, cell);
+    if (is_number)
+        decimal_reduce(&decimal);
+    int128 whole = decimal.small;
+    for (; decimal.scale < 0 && !(whole >> WORD_BITS); decimal.scale++)
+        whole *= 10;
+    *number = (uint64_t)whole;
+    bool is_whole = is_number && !decimal.big && !decimal.scale && !(whole >> WORD_BITS);
+    decimal_free(&decimal);
+    return is_whole;
+}
+
+struct server_sums {
+    struct pushdown *pushdown;
+    enum side side;
+    bool is_malformed;
+};
+
+static bool take_bucket(void *context, const struct value *cells)
+{
+    struct server_sums *sums = context;
+    struct pushdown *pushdown = sums->pushdown;
+    bool counts_keys = pushdown->counts_keys[sums->side];
+    uint64_t numbers[SUMS_KEYS + 1] = {0};
+    for (size_t i = 0; i < (size_t)SUMS_KEYS + counts_keys; i++)
+        sums->is_malformed |= !read_whole(&cells[i], &numbers[i]);
+    uint64_t bucket = numbers[SUMS_BUCKET];
+    sums->is_malformed |= bucket >= pushdown->spelling.bucket_count;
+    if (sums->is_malformed)
+        return false;
+    bucket_add(&pushdown->given[sums->side][bucket], numbers[SUMS_ROWS], &numbers[SUMS_WORDS]);
+    if (counts_keys && numbers[SUMS_KEYS] != numbers[SUMS_ROWS])
+        pushdown->is_chosen[bucket] = true;
+    return true;
+}
+
+static bool add_given_rows(void *context, const struct rows *rows, struct error *err)
+{
+    (void)err;
+    struct pushdown *pushdown = context;
+    struct buffer text = pushdown->texts[rows->worker];
+    for (size_t row = 0; row < rows->batch->rows; row++) {
+        struct row_hash hash = spelling_hash_row(&pushdown->spelling, rows, row, &text);
+        bucket_add(&pushdown->given[rows->side][hash.bucket], 1, hash.words);
+    }
+    buffer_reset(&text);
+    pushdown->texts[rows->worker] = text;
+    return true;
+}
+
+static bool sum_side(struct parallel *parallel, unsigned side, struct error *err)
+{
+    struct pushdown *pushdown = parallel->context;
+    const struct layout *layout = pushdown->spelling.layout;
+    if (!pushdown->is_hashed[side]) {
+        struct reading reading = {
+            .layout = layout, .stage = "hashing", .consume = add_given_rows, .context = pushdown};
+        reading.skips[!side] = true;
+        bool ok = reader_run(&reading, err);
+        pushdown->caller->skipped_blanks[side] = reading.skipped_blanks[side];
+        return ok;
+    }
+    struct server_sums sums = {.pushdown = pushdown, .side = side};
+    char *query = pushdown_sums_query(&pushdown->spelling, side, pushdown->counts_keys[side]);
+    bool ok = source_query(layout->plan->tables[side]->source, query, take_bucket, &sums, err);
+    free(query);
+    if (ok && sums.is_malformed)
+        ok = error_set(err, ERROR_READ, "the server's sums are not whole numbers");
+    return ok || error_wrap(err, "%s", side_name(side));
+}
+
+/* The buckets that are only checked start from one that the salt picks. */
+static void choose_buckets(struct pushdown *pushdown)
+{
+    uint32_t count = pushdown->spelling.bucket_count;
+    for (uint32_t i = 0; i < count; i++) {
+        pushdown->is_chosen[i] |=
+            !buckets_equal(&pushdown->given[SOURCE][i], &pushdown->given[TARGET][i]);
+        pushdown->differing += pushdown->is_chosen[i];
+    }
+    uint64_t random = hash_64(slice_of(pushdown->spelling.salt));
+    uint64_t at = random % count, step = 1 + (random >> 32) % (count - 1);
+    pushdown->chosen = pushdown->differing;
+    for (uint32_t i = 0; i < count && pushdown->chosen < pushdown->differing + CHECKED_BUCKETS;
+         i++) {
+        at = (at + step) % count;
+        if (pushdown->is_chosen[at] || !pushdown->given[SOURCE][at].rows)
+            continue;
+        pushdown->is_chosen[at] = true;
+        pushdown->chosen++;
+    }
+    /* Even an empty table is scanned, as a scan makes sure that nothing hides its rows. */
+    if (!pushdown->chosen) {
+        pushdown->is_chosen[0] = true;
+        pushdown->chosen++;
+    }
+}
+
+static bool pass_row_on(const struct reading *caller, const struct rows *rows, size_t row,
+                        struct error *err)
+{
+    size_t width = rows->batch->columns;
+    struct batch batch = {.columns = width,
+                          .rows = 1,
+                          .cells = &rows->batch->cells[row * width],
+                          .locators = &rows->batch->locators[row]};
+    struct rows one = *rows;
+    one.batch = &batch;
+    one.canonicals += row * width;
+    one.digests += row;
+    return caller->consume(caller->context, &one, err);
+}
+
+static bool add_streamed_rows(void *context, const struct rows *rows, struct error *err)
+{
+    struct pushdown *pushdown = context;
+    struct buffer text = pushdown->texts[rows->worker];
+    bool ok = true;
+    for (size_t row = 0; ok && row < rows->batch->rows; row++) {
+        struct row_hash hash = spelling_hash_row(&pushdown->spelling, rows, row, &text);
+        if (!pushdown->is_chosen[hash.bucket])
+            continue;
+        buffer_reset(&text);
+        bucket_add(&pushdown->streamed[rows->side][hash.bucket], 1, hash.words);
+        ok = !pushdown->differing || pass_row_on(pushdown->caller, rows, row, err);
+    }
+    buffer_reset(&text);
+    pushdown->texts[rows->worker] = text;
+    return ok;
+}
+
+/* A side whose rows we hashed needs no check, so it is read again only for differences. */
+static bool is_read_again(const struct pushdown *pushdown, enum side side)
+{
+    return pushdown->is_hashed[side] || pushdown->differing;
+}
+
+static bool stream_buckets(struct pushdown *pushdown, struct layout *layout,
+                           uint64_t restored_blanks[2], struct error *err)
+{
+    const struct row_spelling *spelling = &pushdown->spelling;
+    struct reading reading = {
+        .layout = layout, .stage = "reading", .consume = add_streamed_rows, .context = pushdown};
+    EACH_SIDE (side) {
+        reading.skips[side] = !is_read_again(pushdown, side);
+        if (pushdown->is_hashed[side] ||
+            (spelling->basis == BUCKET_BY_INTEGERS && pushdown_has_integer_key(spelling, side)))
+            layout->selection.filters[side] = pushdown_filter(spelling, side, pushdown->is_chosen);
+    }
+    bool ok = reader_run(&reading, err);
+    EACH_SIDE (side) {
+        free(layout->selection.filters[side]);
+        layout->selection.filters[side] = NULL;
+        uint64_t *skipped = &pushdown->caller->skipped_blanks[side];
+        restored_blanks[side] = reading.skips[side] ? 0 : *skipped - reading.skipped_blanks[side];
+        *skipped -= restored_blanks[side];
+    }
+    return ok;
+}
+
+/* A file's blank rows may have become rows of NULLs since it was summed. */
+static bool check_side(struct pushdown *pushdown, enum side side, uint64_t restored_blanks)
+{
+    struct totals *totals = &pushdown->caller->totals[side];
+    uint32_t wrong = 0;
+    uint64_t surplus = 0;
+    for (uint32_t i = 0; i < pushdown->spelling.bucket_count; i++) {
+        const struct bucket *given = &pushdown->given[side][i], *bucket = given;
+        if (pushdown->is_chosen[i] && is_read_again(pushdown, side))
+            bucket = &pushdown->streamed[side][i];
+        wrong += !buckets_equal(bucket, given);
+        surplus += bucket->rows - given->rows;
+        struct totals part = bucket_totals(bucket);
+        totals->rows += part.rows;
+        totals->hash =
+            ((totals->hash >> 64) + (part.hash >> 64)) << 64 | (uint64_t)(totals->hash + part.hash);
+    }
+    if (wrong == (restored_blanks > 0) && surplus == restored_blanks)
+        return true;
+    add_reason(pushdown, "the %s's rows do not add up to the sums that it gave", side_name(side));
+    return false;
+}
+
+static bool is_broken(const struct plan *plan)
+{
+    return source_is_broken(plan->tables[SOURCE]->source) ||
+           source_is_broken(plan->tables[TARGET]->source);
+}
+
+static bool compare_buckets(struct pushdown *pushdown, struct layout *layout, bool *is_done,
+                            struct error *err)
+{
+    uint32_t count = pushdown->spelling.bucket_count;
+    EACH_SIDE (side) {
+        pushdown->given[side] = mem_alloc(count, sizeof(struct bucket));
+        pushdown->streamed[side] = mem_alloc(count, sizeof(struct bucket));
+    }
+    pushdown->is_chosen = mem_alloc(count, sizeof(bool));
+    pushdown->texts = mem_alloc(reader_workers(layout), sizeof(struct buffer));
+    if (layout->plan->progress)
+        layout->plan->progress->stage = "hashing";
+    if (!spelling_draw_salt(&pushdown->spelling, err))
+        return false;
+    if (!parallel_run(&(struct parallel){.work = sum_side, .context = pushdown}, 2, err)) {
+        if (is_broken(layout->plan)) {
+            err->kind = ERROR_READ;
+            return false;
+        }
+        /* If the fault is not in our SQL, the scan will meet it too. */
+        error_drop_advice(err);
+        add_reason(pushdown, "hashing failed: %s", err->text);
+        return true;
+    }
+    choose_buckets(pushdown);
+    if (pushdown->differing > count / 2) {
+        add_reason(pushdown, "most buckets differ");
+        return true;
+    }
+    uint64_t restored_blanks[2];
+    if (!stream_buckets(pushdown, layout, restored_blanks, err))
+        return false;
+    *is_done = check_side(pushdown, SOURCE, restored_blanks[SOURCE]) &&
+               check_side(pushdown, TARGET, restored_blanks[TARGET]);
+    return true;
+}
+
+static void report(struct pushdown *pushdown, const struct layout *layout, bool is_done)
+{
+    struct arena *arena = layout->result->arena;
+    struct json *figures = json_add(arena, layout->result->detail, "pushdown", JSON_OBJECT);
+    struct json *sides = json_add(arena, figures, "hashed_by_server", JSON_ARRAY);
+    EACH_SIDE (side) {
+        if (is_done && pushdown->is_hashed[side])
+            json_add_text(arena, sides, NULL, side_name(side));
+    }
+    if (is_done) {
+        json_add_text(arena, figures, "salt", pushdown->spelling.salt);
+        json_add_integer(arena, figures, "buckets", pushdown->spelling.bucket_count);
+        json_add_integer(arena, figures, "differing_buckets", pushdown->differing);
+        json_add_integer(arena, figures, "checked_buckets", pushdown->chosen);
+    }
+    if (!pushdown->reasons.length)
+        return;
+    const char *reasons = buffer_text(&pushdown->reasons);
+    json_add_text(arena, figures, "streamed_because", reasons);
+    log_line(LOG_WARNING, "%s: --pushdown %s, as %s", layout->name,
+             is_done ? "was used on one side only" : "was not used", reasons);
+}
+
+bool pushdown_read(struct layout *layout, struct reading *reading, bool *is_done, struct error *err)
+{
+    struct pushdown pushdown = pushdown_of(layout);
+    pushdown.caller = reading;
+    *is_done = false;
+    bool ok = !choose_sides(&pushdown) || compare_buckets(&pushdown, layout, is_done, err);
+    if (ok)
+        report(&pushdown, layout, *is_done);
+    pushdown_free(&pushdown);
+    return ok;
+}
+
+char *pushdown_explain(struct layout *layout, enum side side)
+{
+    struct pushdown pushdown = pushdown_of(layout);
+    struct error ignored;
+    char *query = NULL;
+    if (choose_sides(&pushdown) && pushdown.is_hashed[side] &&
+        spelling_draw_salt(&pushdown.spelling, &ignored))
+        query = pushdown_sums_query(&pushdown.spelling, side, pushdown.counts_keys[side]);
+    pushdown_free(&pushdown);
+    return query;
+}
+
+bool pushdown_is_possible(const struct layout *layout, enum side side)
+{
+    struct pushdown pushdown = pushdown_of(layout);
+    bool is_possible = choose_forms(&pushdown) && can_hash(&pushdown, side);
+    pushdown_free(&pushdown);
+    return is_possible;
+}
