@@ -202,7 +202,8 @@ const struct json *bigquery_call(struct bigquery_client *client, const char *met
     return ok ? client->reply.json : NULL;
 }
 
-/* The first that a message holds decides. */
+/* The first that a message holds decides. The words are from the source of ZetaSQL, which is
+ * BigQuery's SQL, from Google's manual, and from messages that users have published. */
 static const struct phrase {
     const char *words;
     enum bigquery_cause cause;
@@ -216,9 +217,12 @@ static const struct phrase {
     {"Invalid BIGNUMERIC value", BIGQUERY_CAUSE_BAD_VALUE, true},
     {"Invalid input to PARSE_", BIGQUERY_CAUSE_BAD_VALUE, true},
     {"Invalid timestamp", BIGQUERY_CAUSE_BAD_VALUE, true},
-    {"Invalid datetime string", BIGQUERY_CAUSE_BAD_VALUE, true},
+    {"Invalid datetime", BIGQUERY_CAUSE_BAD_VALUE, true},
     {"Invalid date", BIGQUERY_CAUSE_BAD_VALUE, true},
     {"Invalid time string", BIGQUERY_CAUSE_BAD_VALUE, true},
+    {"Invalid time value", BIGQUERY_CAUSE_BAD_VALUE, true},
+    {"Invalid time zone", BIGQUERY_CAUSE_BAD_VALUE, true},
+    {"Invalid cast of bytes", BIGQUERY_CAUSE_BAD_VALUE, false},
     {"Invalid INTERVAL value", BIGQUERY_CAUSE_BAD_VALUE, true},
     {"Failed to parse input string", BIGQUERY_CAUSE_BAD_VALUE, true},
     {"invalid base64", BIGQUERY_CAUSE_BAD_VALUE, true},
@@ -228,6 +232,7 @@ static const struct phrase {
     {"numeric overflow", BIGQUERY_CAUSE_BAD_VALUE, true},
     {"int64 overflow", BIGQUERY_CAUSE_BAD_VALUE, true},
     {"out of range", BIGQUERY_CAUSE_BAD_VALUE, true},
+    {"a value that is not in range", BIGQUERY_CAUSE_BAD_VALUE, true},
     {"has maximum length", BIGQUERY_CAUSE_BAD_VALUE, true},
     {"JSON parsing error", BIGQUERY_CAUSE_BAD_VALUE, true},
     {"Error while reading data", BIGQUERY_CAUSE_BAD_VALUE, true},
@@ -238,6 +243,7 @@ static const struct phrase {
     {"partition elimination", BIGQUERY_CAUSE_PARTITION_FILTER, false},
     {"streaming buffer", BIGQUERY_CAUSE_STREAMING_BUFFER, false},
     {"time travel", BIGQUERY_CAUSE_TIME_TRAVEL, false},
+    {"overrideTimeTravelRestrictions", BIGQUERY_CAUSE_TIME_TRAVEL, false},
     {"snapshot time", BIGQUERY_CAUSE_TIME_TRAVEL, false},
     {"location", BIGQUERY_CAUSE_LOCATION, false},
     {"", BIGQUERY_CAUSE_OTHER, false},
