@@ -45,10 +45,12 @@ static bool is_possible(enum aggregate_function function, const struct column_pa
 }
 
 /* DVT goes on without such a column, so its users' lists have them. */
-static bool is_only_counted(const struct column_pair *pair)
+static bool is_skipped_by_dvt(const struct column_pair *pair)
 {
     return build_either_is(pair, FAMILY_BOOLEAN) || build_either_is(pair, FAMILY_TIME) ||
-           build_either_is(pair, FAMILY_INTERVAL) || pair->types[SOURCE].is_array;
+           build_either_is(pair, FAMILY_INTERVAL) || build_either_is(pair, FAMILY_JSON) ||
+           build_either_is(pair, FAMILY_UUID) || pair->types[SOURCE].is_array ||
+           pair->types[TARGET].is_array;
 }
 
 static bool is_under_star(const struct dvt_flags *flags, enum aggregate_function function,
@@ -117,9 +119,9 @@ static bool add_function(struct config_builder *builder, enum aggregate_function
         if (is_possible(function, &pair)) {
             if (!is_star || is_under_star(flags, function, family_of(&pair)))
                 add_aggregate(builder, function, &pair);
-        } else if (!is_star && !flags->inverts_lists && is_only_counted(&pair)) {
+        } else if (!is_star && !flags->inverts_lists && is_skipped_by_dvt(&pair)) {
             log_line(LOG_WARNING,
-                     "--%s leaves out %s, whose type can only be counted; validate row compares it",
+                     "--%s leaves out %s, whose type does not allow it; validate row compares it",
                      function_name(function), pair.folded);
         } else if (!is_star && !flags->inverts_lists) {
             return error_set(err, ERROR_USAGE,

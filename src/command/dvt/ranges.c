@@ -1,6 +1,7 @@
 #include "command/dvt/ranges.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/arena_text.h"
@@ -11,6 +12,8 @@
 #include "value/number.h"
 
 enum { UUID_LEADING_DIGITS = 8 };
+/* UTF-16 orders every character as UTF-8 does against one that starts with this byte or less. */
+enum { HIGHEST_BELOW_SURROGATES = 0xED };
 
 /* A key column that both sides order alike. */
 struct partition_column {
@@ -34,7 +37,7 @@ struct partitioner {
     const struct table *tables[2];
     struct partition_column *key_columns;
     size_t key_count;
-    bool needs_ascii; /* a side may compare text in another encoding than UTF-8 */
+    unsigned char highest_byte; /* of UTF-8 in a bound, for both sides to order text alike */
     struct partition_bound *bounds;
     size_t bound_count;
     int64_t rows;
@@ -99,7 +102,7 @@ static struct slice plain_prefix(const struct partitioner *partitioner,
     size_t length = 0, most = key_column->family == FAMILY_UUID ? UUID_LEADING_DIGITS : text.length;
     for (; length < size_min(most, text.length); length++) {
         unsigned char byte = (unsigned char)text.data[length];
-        if (byte < ' ' || byte == '\\' || (byte > '~' && partitioner->needs_ascii))
+        if (byte < ' ' || byte > partitioner->highest_byte)
             break;
     }
     length = text_valid_length((struct slice){text.data, length});
@@ -312,10 +315,18 @@ static struct json *make_filters(struct partitioner *partitioner, int64_t wanted
     return filters;
 }
 
+static void limit_bytes(struct partitioner *partitioner, unsigned char highest)
+{
+    if (highest < partitioner->highest_byte)
+        partitioner->highest_byte = highest;
+}
+
 static bool read_encoding(void *context, const struct value *cells)
 {
     struct partitioner *partitioner = context;
-    partitioner->needs_ascii |= !slice_equal(value_slice(cells), slice_of("UTF8"));
+    struct slice encoding = cells->kind == VALUE_TEXT ? value_slice(cells) : slice_of("");
+    if (!slice_is_word(encoding, "UTF8"))
+        limit_bytes(partitioner, slice_is_word(encoding, "UTF16") ? HIGHEST_BELOW_SURROGATES : '~');
     return true;
 }
 
@@ -326,7 +337,8 @@ static bool check_side(struct partitioner *partitioner, struct source *source, s
         return error_set(err, ERROR_USAGE, "%s is a file, which takes no filter", source->name);
     if (dialect->encoding_query)
         return source_query(source, dialect->encoding_query, read_encoding, partitioner, err);
-    partitioner->needs_ascii |= !dialect->orders_text_as_utf8;
+    if (!dialect->orders_text_as_utf8)
+        limit_bytes(partitioner, '~');
     return true;
 }
 
@@ -335,6 +347,7 @@ struct json *ranges_make_filters(const struct validation *validation, int64_t wa
 {
     struct partitioner partitioner = {
         .arena = validation->arena,
+        .highest_byte = UCHAR_MAX,
         .tables = {validation->tables[SOURCE], validation->tables[TARGET]}};
     EACH_SIDE (side) {
         if (!check_side(&partitioner, partitioner.tables[side]->source, err))

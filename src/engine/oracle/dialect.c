@@ -267,6 +267,10 @@ const struct sql_dialect oracle_dialect = {
                   .uuid_of_bytes = "LOWER(RAWTOHEX(@))",
                   .by_code_point = "@",
                   .limit = "FETCH FIRST @ ROWS ONLY"},
+    /* National columns are UTF-16 even where the rest are UTF-8. */
+    .encoding_query =
+        "SELECT CASE WHEN value IN ('AL32UTF8', 'UTF8') THEN 'UTF16' ELSE 'other' END AS encoding "
+        "FROM nls_database_parameters WHERE parameter = 'NLS_CHARACTERSET'",
     .list_views = "SELECT view_name FROM all_views WHERE owner = @",
     .dvt = {.types = dvt_types,
             .most_concatenated = 125,

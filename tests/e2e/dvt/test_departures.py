@@ -113,7 +113,7 @@ def test_refuses_a_column_that_dvt_drops(desk, orders, case):
 
 
 def test_a_list_goes_on_without_a_time_or_a_boolean_as_in_dvt(desk, orders):
-    command = f"validate column {orders} --sum ok,big,t --max t,ok,big"
+    command = f"validate column {orders} --sum ok,big,t,j,u --max t,ok,big,j"
     for rows in desk.their_rows(command), desk.our_rows(command):
         assert sorted(row["validation_name"] for row in rows) == ["count", "max__big", "sum__big"]
     said = desk.ours(command).err

@@ -141,3 +141,16 @@ def test_a_database_filters_to_the_sample_that_is_drawn_here(new_database, engin
         is_pushed = kind != "date" and (engine, kind) != ("oracle", "text")
         sql = diff(database, empty, "--table", table, "--key", "k,n", "--dry-run", *flags).out
         assert ("MOD(" in sql) == is_pushed
+
+
+@pytest.mark.parametrize("engine", ["mysql", "oracle", "bigquery"])
+@pytest.mark.parametrize("start", ["東京 ", "CORP\\"])
+def test_keys_that_start_alike_fill_every_partition(desk, across, start):
+    rows = [(row[0], f"{start}{number}", *row[2:]) for number, row in enumerate(ROWS[:9])]
+    for flags in across(rows, rows):
+        options = "-pk word --hash id -pn 3 -ppf 3 -fmt json -cdir p"
+        desk.succeed(f"generate-table-partitions {flags} {options}")
+        (path,) = desk.folder.glob("p/*/*")
+        lines = desk.succeed(f"configs run -c {path}").out.splitlines()
+        assert [len(json.loads(line)) for line in lines] == [3, 3, 3]
+        path.unlink()

@@ -67,7 +67,12 @@ def test_partitions_of_queries_and_of_an_empty_source(desk, pair):
 
 @pytest.mark.parametrize(
     ("key", "sizes"),
-    [("chr(20000 + n)", [3, 3, 3]), ("'a  b ' || n", [3, 3, 3]), ("'a' || chr(9) || n", [0, 9, 0])],
+    [
+        ("chr(20000 + n)", [3, 3, 3]),
+        ("'a  b ' || n", [3, 3, 3]),
+        ("'CORP' || chr(92) || n", [3, 3, 3]),
+        ("'a' || chr(9) || n", [0, 9, 0]),
+    ],
 )
 def test_a_job_keeps_its_number_of_tasks(desk, pair, key, sizes):
     flags = pair("id text PRIMARY KEY", *[f"SELECT {key} FROM generate_series(1, 9) n"] * 2)
