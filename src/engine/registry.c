@@ -6,6 +6,7 @@
 #include "engine/mysql/profile.h"
 #include "engine/oracle/profile.h"
 #include "engine/postgres/profile.h"
+#include "net/bucket.h"
 
 extern const struct engine sqlite_engine, postgres_engine, mysql_engine, oracle_engine,
     bigquery_engine, odbc_engine, csv_engine;
@@ -59,7 +60,7 @@ const struct engine *engine_for_endpoint(const char *endpoint)
 {
     const char *rest;
     const struct engine *engine = find_by_scheme(endpoint, &rest);
-    if (engine || strstr(endpoint, "://"))
+    if (engine || (strstr(endpoint, "://") && !bucket_is_url(endpoint)))
         return engine;
     return find_by_format(endpoint);
 }
@@ -76,7 +77,7 @@ static enum endpoint_form endpoint_form(const char *endpoint)
 {
     const char *rest;
     const struct engine *engine = find_by_scheme(endpoint, &rest);
-    if (engine && engine->is_local)
+    if ((engine && engine->is_local) || bucket_is_bare_url(endpoint))
         return ENDPOINT_PATH;
     return engine && engine->has_connection_string ? ENDPOINT_SETTINGS : ENDPOINT_OTHER;
 }
@@ -108,6 +109,7 @@ static void report_unknown_scheme(const char *endpoint, struct error *err)
     struct strings schemes = {0};
     struct buffer usual = {0}, typed = {0};
     const char *last = NULL;
+    strings_split(&schemes, "gs://,s3://", ',');
     for (const struct engine *const *engine = engines; *engine; engine++) {
         if (!(*engine)->schemes)
             continue;
@@ -119,7 +121,8 @@ static void report_unknown_scheme(const char *endpoint, struct error *err)
     }
     buffer_add(&typed, endpoint, strcspn(endpoint, ":"));
     error_fill(err, ERROR_USAGE,
-               "no engine is called '%s'; an endpoint is a file, or starts with %s or %s",
+               "no engine is called '%s'; an endpoint is a file, or starts with gs://, "
+               "s3://, %s or %s",
                buffer_text(&typed), buffer_text(&usual), last);
     buffer_add_text(&typed, "://");
     text_suggest(err, buffer_text(&typed), &schemes);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "engine/file/bytes.h"
 #include "engine/file/escapes.h"
 #include "engine/file/internal.h"
 #include "engine/file/json_lines.h"
@@ -192,8 +193,12 @@ static bool read_chunk(struct csv_scan *scan, struct csv_worker *worker, struct 
             error_suffix(err, "or look for a quote that is never closed");
             return locate(scan, scan->offset, err);
         }
-        if (!input_read(scan->file->input, chunk, size_max(CHUNK_BYTES, before / 8), err))
-            return locate(scan, scan->offset + before, err);
+        if (!input_read(scan->file->input, chunk, size_max(CHUNK_BYTES, before / 8), err)) {
+            scan->has_ended = true;
+            return file_bytes_is_remote(input_bytes(scan->file->input))
+                       ? error_wrap(err, "%s", scan->base.table->name)
+                       : locate(scan, scan->offset + before, err);
+        }
         scan->has_ended = chunk->length == before;
         if (scan->has_ended && before && chunk->data[before - 1] != syntax.newline)
             buffer_add_char(chunk, syntax.newline);

@@ -3,16 +3,18 @@
 #include "base/arena_text.h"
 #include "engine/connection_type.h"
 #include "engine/file/internal.h"
+#include "net/bucket.h"
 
 static bool add_endpoint(struct buffer *url, const struct json *fields, struct error *err)
 {
     const char *path = json_text(fields, "file_path");
     if (!text_is_one_of(json_text(fields, "file_type"), "csv json parquet") || !*path ||
-        strstr(path, "://"))
+        (strstr(path, "://") && !bucket_is_url(path)))
         return error_set(
             err, ERROR_USAGE,
-            "a FileSystem connection must have --file-type csv, json or parquet, and a local "
-            "--file-path; convert or download the file");
+            "a FileSystem connection must have --file-type csv, json or parquet, and a "
+            "--file-path that is local, or at gs:// or s3://; convert or download the "
+            "file");
     buffer_addf(url, "%s%s", source_has_scheme(path) ? "./" : "", path);
     return true;
 }

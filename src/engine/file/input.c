@@ -83,9 +83,13 @@ static bool unpack_to_spill(struct file_input *input, struct buffer *text, struc
         text->length = 0;
         ok = ok && read_gzip(input, text, STEP, err);
     }
+    if (!ok) {
+        spill_free(contents);
+        return false;
+    }
     file_bytes_replace(input->file, contents);
     end_gzip(input);
-    return ok && find_packing(input, err);
+    return find_packing(input, err);
 }
 
 /* An upload with a Content-Encoding packs any file, even one that cannot be read from its start

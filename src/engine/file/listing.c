@@ -8,28 +8,69 @@
 #include <sys/stat.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "engine/stall.h"
+#include "net/bucket.h"
 
 enum { PART_LIMIT = 100000 };
-
-bool parts_are_named_by(const char *endpoint)
-{
-    struct stat file;
-    if (strcmp(endpoint, "-") == 0)
-        return false;
-    return stat(endpoint, &file) == 0 ? S_ISDIR(file.st_mode) : strpbrk(endpoint, "*?[") != NULL;
-}
+#define WILDCARDS "*?["
 
 static bool is_marker(const char *name)
 {
     static const char *const patterns[] = {"_SUCCESS",  "_started_*",       "_committed_*",
                                            "_metadata", "_common_metadata", ".*.crc",
-                                           ".DS_Store"};
+                                           ".DS_Store", "*_$folder$"};
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         if (fnmatch(patterns[i], name, 0) == 0)
             return true;
     }
     return false;
+}
+
+static bool is_hidden(const char *name)
+{
+    return *name == '.' || (*name == '_' && !strchr(name, '='));
+}
+
+/* Takes the part's texts. */
+static bool add_part(struct file_parts *parts, struct file_part part, struct error *err)
+{
+    *ARRAY_PUSH(parts->items, parts->count) = part;
+    return parts->count <= PART_LIMIT ||
+           error_set(err, ERROR_SETUP, "it has more than %s files, the limit; merge them",
+                     text_count(PART_LIMIT).text);
+}
+
+/* Of the folders before the first wildcard. */
+static size_t root_length_of(const char *pattern)
+{
+    size_t length = strcspn(pattern, WILDCARDS);
+    while (length && pattern[length - 1] != '/')
+        length--;
+    return length;
+}
+
+/* Whether the glob names the path, or a folder that it is in. A name that starts with "**" may be
+ * at any depth. */
+static bool glob_matches(const char *pattern, const char *path)
+{
+    const char *pattern_end = strchrnul(pattern, '/'), *path_end = strchrnul(path, '/');
+    if (!*pattern)
+        return true;
+    if (slice_starts_with(slice_of(pattern), "**")) {
+        if (*path_end && glob_matches(pattern, path_end + 1))
+            return true;
+        if (pattern[2] == '/')
+            return glob_matches(pattern + 3, path);
+    }
+    char *wanted = mem_substring(pattern, (size_t)(pattern_end - pattern));
+    char *name = mem_substring(path, (size_t)(path_end - path));
+    bool is_match = fnmatch(wanted, name, 0) == 0;
+    free(wanted);
+    free(name);
+    return is_match &&
+           (!*pattern_end || (*path_end && glob_matches(pattern_end + 1, path_end + 1)));
 }
 
 static bool cannot_list(const char *path, struct error *err)
@@ -66,7 +107,7 @@ static bool add_entry(struct file_parts *parts, const char *path, size_t root_le
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     if (is_marker(name))
         return true;
-    if (*name == '.' || (*name == '_' && !strchr(name, '='))) {
+    if (is_hidden(name)) {
         strings_add(&parts->hidden, path);
         return true;
     }
@@ -74,17 +115,14 @@ static bool add_entry(struct file_parts *parts, const char *path, size_t root_le
     bool is_found = stat(path, &file) == 0;
     if (is_found && S_ISDIR(file.st_mode))
         return add_folder(parts, path, root_length, err);
-    if (parts->count == PART_LIMIT)
-        return error_set(err, ERROR_SETUP, "it has more than %s files, the limit; merge them",
-                         text_count(PART_LIMIT).text);
     /* A part that is no regular file has no size, and makes the table INCONCLUSIVE. */
     if (!is_found || !S_ISREG(file.st_mode))
         file = (struct stat){.st_size = -1};
-    *ARRAY_PUSH(parts->items, parts->count) =
-        (struct file_part){mem_string(path), root_length, (long long)file.st_size,
-                           mem_format("%llu %lld.%ld", (unsigned long long)file.st_ino,
-                                      (long long)file.st_ctim.tv_sec, file.st_ctim.tv_nsec)};
-    return true;
+    char *state = mem_format("%llu %lld.%ld", (unsigned long long)file.st_ino,
+                             (long long)file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
+    return add_part(
+        parts, (struct file_part){mem_string(path), root_length, (long long)file.st_size, state},
+        err);
 }
 
 static int stops_glob(const char *path, int code)
@@ -93,39 +131,176 @@ static int stops_glob(const char *path, int code)
     return code != ENOENT && code != ENOTDIR;
 }
 
+static void free_part(struct file_part *part)
+{
+    free(part->path);
+    free(part->state);
+}
+
+static void keep_matches(struct file_parts *parts, const char *pattern, size_t root_length)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < parts->count; i++) {
+        if (glob_matches(pattern + root_length, parts->items[i].path + root_length))
+            parts->items[kept++] = parts->items[i];
+        else
+            free_part(&parts->items[i]);
+    }
+    parts->count = kept;
+}
+
 static bool add_matches(struct file_parts *parts, const char *pattern, struct error *err)
 {
-    size_t root_length = strcspn(pattern, "*?[");
-    while (root_length && pattern[root_length - 1] != '/')
-        root_length--;
+    size_t root_length = root_length_of(pattern);
+    bool is_deep = strstr(pattern, "**");
+    /* glob() reads "**" as "*", so it is asked only for what the root holds. */
+    char *shallow = is_deep ? mem_format("%.*s*", (int)root_length, pattern) : mem_string(pattern);
     glob_t found = {0};
-    int code = glob(pattern, 0, stops_glob, &found);
+    int code = glob(shallow, 0, stops_glob, &found);
     bool ok = !code || code == GLOB_NOMATCH || cannot_list(pattern, err);
     for (size_t i = 0; ok && i < found.gl_pathc; i++)
         ok = add_entry(parts, found.gl_pathv[i], root_length, err);
     globfree(&found);
+    free(shallow);
+    if (is_deep)
+        keep_matches(parts, pattern, root_length);
     return ok;
 }
 
-struct file_parts *parts_list(const char *endpoint, struct error *err)
+struct object_search {
+    struct file_parts *parts;
+    const char *pattern; /* of what follows the root */
+    size_t root_length;
+};
+
+static bool add_object(void *context, const char *path, const struct bucket_object *object,
+                       struct error *err)
+{
+    const struct object_search *search = context;
+    struct strings *hidden = &search->parts->hidden;
+    const char *rest = path + search->root_length;
+    /* Consoles make a folder as an object whose name ends with "/". */
+    bool is_folder = file_has_extension(path, "/");
+    if ((is_folder && !object->size) || !glob_matches(search->pattern, rest))
+        return true;
+    char *names = mem_string(rest), *next = names, *name;
+    do
+        name = strsep(&next, "/");
+    while (next && !is_hidden(name));
+    bool is_known = is_marker(name), is_passed_over = is_folder || is_hidden(name);
+    char *shown = mem_substring(path, search->root_length + (size_t)(name - names) + strlen(name));
+    bool is_new = !hidden->count || strcmp(hidden->items[hidden->count - 1], shown) != 0;
+    if (is_passed_over && !is_known && is_new && hidden->count < PART_LIMIT)
+        strings_add(hidden, shown);
+    free(shown);
+    free(names);
+    return is_known || is_passed_over ||
+           add_part(search->parts,
+                    (struct file_part){mem_string(path), search->root_length,
+                                       (long long)object->size, bucket_object_write(object)},
+                    err);
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return strcmp(((const struct file_part *)a)->path, ((const struct file_part *)b)->path);
+}
+
+static bool add_objects_under(struct file_parts *parts, const char *prefix, size_t root_length,
+                              const char *pattern, struct error *err)
+{
+    struct bucket_listing listing = {.prefix = prefix,
+                                     .stall_seconds = parts->stall_seconds,
+                                     .visit = add_object,
+                                     .context =
+                                         &(struct object_search){parts, pattern, root_length}};
+    if (!bucket_list(&listing, err)) {
+        err->kind = err->kind == ERROR_NO_TABLE ? ERROR_SETUP : err->kind;
+        return error_wrap(err, "cannot be listed");
+    }
+    if (parts->count)
+        qsort(parts->items, parts->count, sizeof *parts->items, by_path);
+    for (size_t i = 1; i < parts->count; i++) {
+        if (by_path(&parts->items[i - 1], &parts->items[i]) == 0)
+            return error_set(err, ERROR_SETUP, "the server listed %s twice; try again",
+                             parts->items[i].path);
+    }
+    return true;
+}
+
+/* As with a local folder, a name that is there is no glob. */
+static bool add_objects(struct file_parts *parts, const char *endpoint, struct error *err)
+{
+    char *prefix = mem_format("%s%s", endpoint, file_has_extension(endpoint, "/") ? "" : "/");
+    bool ok = add_objects_under(parts, prefix, strlen(prefix), "", err);
+    if (ok && !parts->count && strpbrk(endpoint, WILDCARDS)) {
+        size_t root_length = root_length_of(endpoint);
+        prefix[root_length + strcspn(endpoint + root_length, WILDCARDS "\\")] = '\0';
+        ok = add_objects_under(parts, prefix, root_length, endpoint + root_length, err);
+    }
+    free(prefix);
+    return ok;
+}
+
+/* NULL on failure. */
+static struct file_parts *list_parts(const char *endpoint, unsigned stall, struct error *err)
 {
     struct file_parts *parts = mem_alloc(1, sizeof *parts);
+    parts->stall_seconds = stall;
     struct stat folder;
-    if (stat(endpoint, &folder) == 0 ? add_folder(parts, endpoint, strlen(endpoint), err)
-                                     : add_matches(parts, endpoint, err))
+    if (bucket_is_url(endpoint)        ? add_objects(parts, endpoint, err)
+        : stat(endpoint, &folder) == 0 ? add_folder(parts, endpoint, strlen(endpoint), err)
+                                       : add_matches(parts, endpoint, err))
         return parts;
     parts_free(parts);
     return NULL;
+}
+
+/* What is not an object may be a folder. An empty object may be its marker, and S3 denies a look at
+ * an absent key to one who may list only some folders. */
+static bool find_objects(const char *endpoint, unsigned stall, struct file_parts **parts,
+                         struct error *err)
+{
+    if (file_has_extension(endpoint, "/"))
+        return (*parts = list_parts(endpoint, stall, err));
+    struct bucket_object object;
+    bool is_object = bucket_stat(endpoint, stall, &object, err);
+    if (is_object && object.size)
+        return true;
+    if (!is_object && err->kind == ERROR_NO_TABLE)
+        return (*parts = list_parts(endpoint, stall, err));
+    if (!is_object && strcmp(err->reason, "AccessDenied") != 0)
+        return error_wrap(err, "cannot be opened");
+    struct error ignored;
+    *parts = list_parts(endpoint, stall, &ignored);
+    if (*parts && (*parts)->count)
+        return true;
+    parts_free(*parts);
+    *parts = NULL;
+    return is_object || error_wrap(err, "cannot be opened");
+}
+
+bool parts_find(const struct source_settings *settings, struct file_parts **parts,
+                struct error *err)
+{
+    const char *endpoint = settings->endpoint;
+    struct stat file;
+    *parts = NULL;
+    if (bucket_is_url(endpoint))
+        return settings->snapshot ||
+               find_objects(endpoint, stall_seconds(settings->stall_seconds), parts, err);
+    if (strcmp(endpoint, "-") == 0 ||
+        (stat(endpoint, &file) == 0 ? !S_ISDIR(file.st_mode) : !strpbrk(endpoint, WILDCARDS)))
+        return true;
+    return (*parts = list_parts(endpoint, 0, err));
 }
 
 void parts_free(struct file_parts *parts)
 {
     if (!parts)
         return;
-    for (size_t i = 0; i < parts->count; i++) {
-        free(parts->items[i].path);
-        free(parts->items[i].state);
-    }
+    for (size_t i = 0; i < parts->count; i++)
+        free_part(&parts->items[i]);
     strings_free(&parts->hidden);
     free(parts->items);
     free(parts);
@@ -146,7 +321,7 @@ static bool is_same_part(const struct file_part *a, const struct file_part *b)
 
 bool parts_check_unchanged(const struct file_parts *parts, const char *endpoint, struct error *err)
 {
-    struct file_parts *now = parts_list(endpoint, err);
+    struct file_parts *now = list_parts(endpoint, parts->stall_seconds, err);
     if (!now)
         return false;
     size_t same = 0;

@@ -1,22 +1,23 @@
-/* The files of a folder or a glob. */
+/* The files of a folder or a glob, on this machine or in a bucket. */
 #pragma once
 
-#include "base/error.h"
+#include "engine/source.h"
 
 struct file_parts {
     struct file_part {
         char *path;
         size_t root_length; /* the folders in the rest of the path may name columns */
         long long bytes;
-        char *state; /* differs after any write */
+        char *state; /* differs after any write; as a `snapshot`, it opens an object as listed */
     } *items;        /* in the order of their paths */
     size_t count;
     struct strings hidden; /* passed over, and not known to be markers */
+    unsigned stall_seconds;
 };
 
-bool parts_are_named_by(const char *endpoint);
-/* NULL on failure. */
-struct file_parts *parts_list(const char *endpoint, struct error *err);
+/* `*parts` is NULL on failure, and if the endpoint names one file. */
+bool parts_find(const struct source_settings *settings, struct file_parts **parts,
+                struct error *err);
 void parts_free(struct file_parts *parts); /* accepts NULL */
 /* One text for the state of all the parts. The caller frees it. */
 char *parts_version(const struct file_parts *parts);

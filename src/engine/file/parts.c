@@ -58,6 +58,7 @@ bool part_open(struct open_part *part, const struct file_source *whole,
                          listed->path);
     part->settings = *whole->settings;
     part->settings.endpoint = listed->path;
+    part->settings.snapshot = listed->state;
     part->file = (struct file_source *)source_open_with(whole->base.engine, &part->settings, err);
     if (!part->file)
         return false;

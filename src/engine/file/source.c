@@ -6,15 +6,14 @@
 #include "engine/file/listing.h"
 #include "engine/file/parquet/parquet.h"
 #include "engine/file_source.h"
+#include "net/bucket.h"
 
 static struct source *file_open(const struct source_settings *settings, struct error *err)
 {
     struct file_source *file = mem_alloc(1, sizeof *file);
     file->settings = settings;
     file->parquet_memory = parquet_memory(settings);
-    if (parts_are_named_by(settings->endpoint))
-        file->parts = parts_list(settings->endpoint, err);
-    else
+    if (parts_find(settings, &file->parts, err) && !file->parts)
         file->input = input_open(settings, err);
     if (file->input || (file->parts && file->parts->count)) {
         file->base.snapshot = file->input ? input_version(file->input) : parts_version(file->parts);
@@ -82,6 +81,11 @@ static bool file_describe(struct source *source, const struct table_request *req
     return ok;
 }
 
+static char *identity_of(const char *path)
+{
+    return bucket_is_url(path) ? mem_string(path) : source_file_identity(path);
+}
+
 /* A folder, a glob and a file are one table if they lead to the same files. */
 static char *file_identify(struct source *source, const char *mark, const char *other_mark)
 {
@@ -89,11 +93,11 @@ static char *file_identify(struct source *source, const char *mark, const char *
     (void)other_mark;
     const struct file_source *file = (const struct file_source *)source;
     if (!file->parts)
-        return source_file_identity(file->settings->endpoint);
+        return identity_of(file->settings->endpoint);
     struct buffer all = {0};
     for (size_t i = 0; i < file->parts->count; i++) {
         const struct file_part *part = &file->parts->items[i];
-        char *identity = part->bytes > 0 ? source_file_identity(part->path) : NULL;
+        char *identity = part->bytes > 0 ? identity_of(part->path) : NULL;
         buffer_add_text(&all, identity ? identity : "");
         free(identity);
     }
@@ -140,7 +144,9 @@ static const struct source_ops typed_file_ops = {FILE_OPS};
 void file_add_paths(const char *path, struct strings *paths)
 {
     struct error ignored; /* opening the source reports it */
-    struct file_parts *parts = parts_are_named_by(path) ? parts_list(path, &ignored) : NULL;
+    struct file_parts *parts = NULL;
+    if (!bucket_is_url(path))
+        parts_find(&(struct source_settings){.endpoint = path}, &parts, &ignored);
     strings_add(paths, path);
     for (size_t i = 0; parts && i < parts->count; i++)
         strings_add(paths, parts->items[i].path);
@@ -196,6 +202,9 @@ void file_source_list_parts(const struct source *source, struct arena *arena, st
         struct json *item = json_add(arena, list, NULL, JSON_OBJECT);
         json_add_text(arena, item, "path", part->path);
         json_add_integer(arena, item, "bytes", part->bytes > 0 ? part->bytes : 0);
+        struct bucket_object stored;
+        if (bucket_is_url(part->path) && bucket_object_read(part->state, &stored))
+            json_add_text(arena, item, "version", stored.version);
     }
 }
 
