@@ -15,6 +15,7 @@ struct envelope {
     bool sends_tombstones, skips[OPERATION_MESSAGE];
     struct record_writer other_key;
     struct log_header *headers; /* of the last change, if it needed more */
+    struct buffer zeros;        /* the value of its ZEROS_HEADER */
     struct arena arena;
     struct publisher_route *heartbeats;
     double heartbeat_seconds, last_heartbeat;
@@ -308,14 +309,14 @@ static bool send_half(struct envelope *envelope, const struct row_change *whole,
     return send_change(envelope, &half, err);
 }
 
-static void add_flag_header(struct envelope *envelope, struct row_change *change, const char *name)
+static void add_header(struct envelope *envelope, struct row_change *change, const char *name, struct slice value)
 {
     bool is_copied = change->headers == envelope->headers;
     envelope->headers =
         mem_resize(envelope->headers, (change->header_count + 1) * sizeof *envelope->headers);
     for (size_t i = 0; !is_copied && i < change->header_count; i++)
         envelope->headers[i] = change->headers[i];
-    envelope->headers[change->header_count++] = (struct log_header){slice_of(name), slice_of("1")};
+    envelope->headers[change->header_count++] = (struct log_header){slice_of(name), value};
     change->headers = envelope->headers;
 }
 
@@ -343,8 +344,59 @@ static bool mark_literals(struct envelope *envelope, struct row_change *change, 
         return error_set(err, ERROR_SETUP,
                          "a row has both an unchanged large value and the text of the placeholder "
                          "for one; choose another with unavailable.value.placeholder");
-    add_flag_header(envelope, change, LITERAL_HEADER);
+    add_header(envelope, change, LITERAL_HEADER, slice_of("1"));
     return true;
+}
+
+/* Of a number's text, or an array's. */
+static bool has_trailing_zero(struct slice text)
+{
+    bool is_fraction = false;
+    for (size_t i = 0; i < text.length; i++) {
+        char c = text.data[i];
+        is_fraction = c == '.' || (is_fraction && c >= '0' && c <= '9');
+        if (is_fraction && c == '0' &&
+            (i + 1 == text.length || text.data[i + 1] == ',' || text.data[i + 1] == '}'))
+            return true;
+    }
+    return false;
+}
+
+static void add_zeros(struct buffer *out, const struct image *row, const char *name,
+                      const struct value *values)
+{
+    bool has_any = false;
+    for (size_t i = 0; values && i < row->count; i++) {
+        const struct field_encoder *encoder = &row->columns[i].encoder;
+        const struct value *value = &values[row->columns[i].index];
+        if (encoder->logical == LOGICAL_ARRAY)
+            encoder = encoder->inner;
+        if (encoder->logical != LOGICAL_VARIABLE_DECIMAL || value->kind != VALUE_TEXT ||
+            !has_trailing_zero(value_slice(value)))
+            continue;
+        if (!has_any)
+            buffer_addf(out, "%c\"%s\":", out->length ? ',' : '{', name);
+        buffer_add_char(out, has_any ? ',' : '{');
+        json_write_string(out, row->schema->fields[i].name);
+        buffer_add_char(out, ':');
+        json_write_string(out, value_slice(value));
+        has_any = true;
+    }
+    if (has_any)
+        buffer_add_char(out, '}');
+}
+
+static void keep_zeros(struct envelope *envelope, struct row_change *change)
+{
+    const struct envelope_plan *plan = change->version->encoding;
+    struct buffer *zeros = &envelope->zeros;
+    zeros->length = 0;
+    add_zeros(zeros, &plan->row, "before", change->before);
+    add_zeros(zeros, &plan->row, "after", change->after);
+    if (!zeros->length)
+        return;
+    buffer_add_char(zeros, '}');
+    add_header(envelope, change, ZEROS_HEADER, buffer_slice(zeros));
 }
 
 static bool encode(struct encoder *encoder, const struct row_change *given, struct error *err)
@@ -354,8 +406,10 @@ static bool encode(struct encoder *encoder, const struct row_change *given, stru
     if (envelope->skips[change->operation])
         return true;
     if (change->operation == OPERATION_CREATE && change->version->has_deferrable_key)
-        add_flag_header(envelope, change, DEFERRABLE_HEADER);
+        add_header(envelope, change, DEFERRABLE_HEADER, slice_of("1"));
     bool ok = prepare(envelope, change, err) && mark_literals(envelope, change, err);
+    if (ok && envelope->connector->profile->position_kind == POSITION_WAL)
+        keep_zeros(envelope, change);
     if (ok && row_change_moves_key(change))
         ok = send_half(envelope, change, OPERATION_DELETE, err) &&
              send_half(envelope, change, OPERATION_CREATE, err);
@@ -425,6 +479,7 @@ static void close_envelope(struct encoder *encoder)
     struct envelope *envelope = (struct envelope *)encoder;
     writer_free(&envelope->other_key);
     free(envelope->headers);
+    buffer_free(&envelope->zeros);
     arena_free(&envelope->arena);
     free(envelope);
 }

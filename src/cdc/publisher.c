@@ -27,7 +27,7 @@ struct publisher {
     struct arena arena;
     struct publisher_topic *topics;
     struct schema truncate_key;
-    uint64_t records;
+    uint64_t records, keyed_truncates;
     bool has_failed; /* a record may be lost, so no later flush may succeed */
 };
 
@@ -197,6 +197,7 @@ bool route_key_truncate(struct publisher_route *route, const struct captured_tab
     struct log_writer *log = publisher->log;
     if (!log->ops->needs_keys || !log->ops->needs_keys(log, route->topic->handle))
         return true;
+    publisher->keyed_truncates++;
     struct arena arena = {0};
     struct publisher_topic subject = {.name = "__cutover.truncate"};
     struct publisher_route keyed = {
@@ -383,4 +384,9 @@ bool publisher_check_identity(struct publisher *publisher, const struct json *id
 uint64_t publisher_records(const struct publisher *publisher)
 {
     return publisher->records;
+}
+
+uint64_t publisher_keyed_truncates(const struct publisher *publisher)
+{
+    return publisher->keyed_truncates;
 }

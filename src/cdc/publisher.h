@@ -28,6 +28,8 @@ NEVER_NULL struct record_writer *route_value(struct publisher_route *route);
 /* In place of route_key for a truncate, which has no key unless its topic is compacted. */
 bool route_key_truncate(struct publisher_route *route, const struct captured_table *table,
                         struct error *err);
+/* How many have had one. Such a topic keeps the table's keys until a snapshot deletes them. */
+uint64_t publisher_keyed_truncates(const struct publisher *publisher);
 /* Queues the record, and waits if the queue is full. Records of one key stay in order. */
 bool route_send(struct publisher_route *route, const struct log_header *headers,
                 size_t header_count, struct error *err);

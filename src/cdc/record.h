@@ -49,6 +49,9 @@ static inline bool operation_has_image(enum operation operation)
 #define LITERAL_HEADER "__cutover.literal"
 /* And this one to an insert whose key is deferrable, so that another row may still have it. */
 #define DEFERRABLE_HEADER "__cutover.deferrable"
+/* Debezium's form drops the trailing zeros of a number that has no declared scale. This header
+ * gives such values as text: {"before": {...}, "after": {"price": "1.50"}}. */
+#define ZEROS_HEADER "__cutover.zeros"
 
 /* It borrows from its reader and its log record. A slice that the record does not give is empty. */
 struct change {

@@ -89,15 +89,15 @@ static void free_traits(struct table *table)
     free(traits);
 }
 
-struct table *target_describe(struct target *target, const char *schema, const char *name,
-                              struct error *err)
+static struct table *describe(struct target *target, const char *schema, const char *name,
+                              bool is_exact, struct error *err)
 {
     struct buffer typed = {0};
     if (schema && target->ops->has_schemas) {
         add_loose_name(&typed, schema);
         buffer_add_char(&typed, '.');
     }
-    add_loose_name(&typed, name);
+    (is_exact ? sql_add_name : add_loose_name)(&typed, name);
     if (!target->catalog)
         target->catalog = source_open(&target->reading, err);
     struct source *source = target->catalog;
@@ -122,6 +122,18 @@ struct table *target_describe(struct target *target, const char *schema, const c
         return table;
     table_free(table);
     return NULL;
+}
+
+struct table *target_describe(struct target *target, const char *schema, const char *name,
+                              struct error *err)
+{
+    return describe(target, schema, name, false, err);
+}
+
+struct table *target_describe_exactly(struct target *target, const char *schema, const char *name,
+                                      struct error *err)
+{
+    return describe(target, schema, name, true, err);
 }
 
 bool target_select(struct target *target, const char *name, const char *condition,
@@ -218,6 +230,39 @@ bool target_have_same_key(const struct table *a, const struct table *b)
     for (size_t i = 0; is_same && i < a->key_count; i++)
         is_same = strcmp(a->columns[a->key[i]].name, b->columns[b->key[i]].name) == 0;
     return is_same;
+}
+
+bool target_can_match(const struct table *table, const struct table *stage)
+{
+    for (size_t i = 0; i < stage->key_count; i++) {
+        const struct column *column = &stage->columns[stage->key[i]];
+        size_t own = table_find_column(table, column->name);
+        if (own == table->column_count || strcmp(table->columns[own].name, column->name) != 0 ||
+            strcmp(table->columns[own].type_name, column->type_name) != 0)
+            return false;
+    }
+    return stage->key_count > 0;
+}
+
+bool target_keeps_columns(const struct table *table, const struct table *stage)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (!table->columns[i].is_generated &&
+            table_find_column(stage, table->columns[i].name) == stage->column_count)
+            return target_can_match(table, stage);
+    }
+    return false;
+}
+
+void target_add_key_match(struct buffer *out, const struct target_ops *ops,
+                          const struct table *stage)
+{
+    for (size_t i = 0; i < stage->key_count; i++) {
+        buffer_add_text(out, i ? " AND s_." : "s_.");
+        ops->dialect->add_name(out, stage->columns[stage->key[i]].name);
+        buffer_add_text(out, " = t_.");
+        ops->dialect->add_name(out, stage->columns[stage->key[i]].name);
+    }
 }
 
 char *target_create_sql(const struct target_ops *ops, const struct table *table)

@@ -53,6 +53,7 @@ struct target_ops {
     const struct sql_dialect *dialect;
     bool has_schemas, prefers_lower_case;
     bool takes_source_schemas; /* a PostgreSQL table goes to a schema of the same name */
+    bool has_costly_queries;   /* each takes seconds, or is billed */
     bool keeps_catalog_open;   /* a connection is costly, and an open one blocks no write */
     int64_t batch_seconds;
 
@@ -112,6 +113,9 @@ void target_close(struct target *target); /* accepts NULL */
  * failure, which is ERROR_NO_TABLE if there is none. */
 struct table *target_describe(struct target *target, const char *schema, const char *name,
                               struct error *err);
+/* The same, in only this letter case. */
+struct table *target_describe_exactly(struct target *target, const char *schema, const char *name,
+                                      struct error *err);
 /* Call it between turns of work: tables are described in one snapshot until then. */
 void target_close_catalog(struct target *target);
 /* Visits the committed rows that meet a condition, with a cell for each column. */
@@ -135,6 +139,13 @@ NEVER_NULL char *target_add_column_sql(const struct target_ops *ops, const struc
 NEVER_NULL char *target_retype_sql(const struct target_ops *ops, const struct table *table,
                                    const char *column, const char *type_name);
 bool target_have_same_key(const struct table *a, const struct table *b);
+/* Whether the staging table has a key, whose columns the table has too, with the same types. */
+bool target_can_match(const struct table *table, const struct table *stage);
+/* Whether the table has columns that the staging table lacks, whose values can be kept by key. */
+bool target_keeps_columns(const struct table *table, const struct table *stage);
+/* Appends a condition: `s_` and `t_` have the same values in the staging table's key. */
+void target_add_key_match(struct buffer *out, const struct target_ops *ops,
+                          const struct table *stage);
 
 /* For the engines. */
 

@@ -49,6 +49,49 @@ bool relational_take_rows(struct target *target, const struct table *table,
     return target_run(target, buffer_take(&sql), err) && check_all_unique(target, table, err);
 }
 
+/* Appends each column that an INSERT may set, after `staged` if the staging table has it, and
+ * otherwise after `own`. */
+static void add_settable(struct buffer *sql, const struct target *target, const struct table *table,
+                         const struct table *stage, const char *staged, const char *own)
+{
+    const char *separator = "";
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        if (column->is_generated)
+            continue;
+        bool is_staged = table_find_column(stage, column->name) < stage->column_count;
+        buffer_addf(sql, "%s%s", separator, is_staged ? staged : own);
+        target->ops->dialect->add_name(sql, column->name);
+        separator = ", ";
+    }
+}
+
+bool relational_replace_rows(struct target *target, const struct table *table,
+                             const struct table *stage, struct error *err)
+{
+    if (!target_keeps_columns(table, stage))
+        return relational_empty(target, table, err) &&
+               relational_take_rows(target, table, stage, err);
+    const struct target_ops *ops = target->ops;
+    const char *option = ops->dialect->insert_option;
+    struct buffer sql = {0};
+    buffer_add_text(&sql, "CREATE TEMPORARY TABLE cutover_kept AS SELECT ");
+    add_settable(&sql, target, table, stage, "s_.", "t_.");
+    buffer_addf(&sql, " FROM %s AS s_ JOIN %s%s AS t_ ON ", stage->sql, table_only(table),
+                table->sql);
+    target_add_key_match(&sql, ops, stage);
+    buffer_addf(&sql, "; DELETE FROM %s AS s_ WHERE EXISTS (SELECT 1 FROM %s%s AS t_ WHERE ",
+                stage->sql, table_only(table), table->sql);
+    target_add_key_match(&sql, ops, stage);
+    buffer_addf(&sql, "); DELETE FROM %s%s; INSERT%s INTO %s (", table_only(table), table->sql,
+                target_verb_option(ops), table->sql);
+    add_settable(&sql, target, table, stage, "", "");
+    buffer_addf(&sql, ") %s SELECT * FROM cutover_kept; DROP TABLE cutover_kept",
+                option ? option : "");
+    return target_run(target, buffer_take(&sql), err) &&
+           relational_take_rows(target, table, stage, err);
+}
+
 bool relational_make_state_table(struct target *target, struct error *err)
 {
     return target_run(

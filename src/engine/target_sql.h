@@ -27,6 +27,9 @@ bool relational_empty(struct target *target, const struct table *table, struct e
 /* Copies the staging table's rows into the table, and drops it. */
 bool relational_take_rows(struct target *target, const struct table *table,
                           const struct table *stage, struct error *err);
+/* Both of those. A column that the staging table lacks keeps its value for each key. */
+bool relational_replace_rows(struct target *target, const struct table *table,
+                             const struct table *stage, struct error *err);
 /* Whether the table refuses a row if it has one with the same key as the changes have. */
 bool relational_enforces_key(const struct target_changes *changes);
 bool relational_make_state_table(struct target *target, struct error *err);

@@ -108,7 +108,8 @@ struct value field_project(const struct record_field *field, struct field_traits
 {
     if (raw.kind == VALUE_NULL || raw.kind == VALUE_UNKNOWN || raw.kind == VALUE_ABSENT)
         return raw;
-    if (raw.kind == VALUE_TEXT)
+    if (raw.kind == VALUE_TEXT &&
+        (field->form != FORM_VARYING_BITS || traits.seen & FIELD_PACKED_BITS))
         raw = as_record_text(field, raw, scratch);
     if (!(traits.seen & FIELD_LOSES_PRECISION))
         return raw;

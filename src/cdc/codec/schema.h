@@ -23,6 +23,7 @@ struct schema {
     int32_t scale;
     struct type type; /* that holds its values exactly; unset for an array or union */
     bool is_avro;     /* its bytes come as they are, and not as base64 */
+    bool is_filled;   /* a field that has a default or may not be null */
     size_t size;      /* of fixed bytes */
 
     /* Set to be written. */

@@ -191,6 +191,30 @@ static const struct schema *read_union(const struct avro_context *context,
     return schema;
 }
 
+static struct schema *copy_of(const struct schema *schema, struct arena *arena)
+{
+    return memcpy(arena_alloc(arena, sizeof *schema), schema, sizeof *schema);
+}
+
+/* A named type is shared, so a copy is marked. A record may not be whole yet, and is left. */
+static const struct schema *read_field(const struct avro_context *context, const struct json *field,
+                                       struct slice space)
+{
+    const struct schema *schema = read_avro(context, json_get(field, "type"), space),
+                        *value = schema_non_null(schema);
+    const struct json *fallback = json_get(field, "default");
+    if (!value || value->kind == SCHEMA_STRUCT ||
+        (value != schema && (!fallback || fallback->kind == JSON_NULL)))
+        return schema;
+    struct schema *filled = copy_of(value, context->arena);
+    filled->is_filled = true;
+    if (value == schema)
+        return filled;
+    struct schema *choice = copy_of(schema, context->arena);
+    choice->items = filled;
+    return choice;
+}
+
 /* SCHEMA_KIND_COUNT if there is none. It searches from the end, so that "int" has 32 bits. */
 static enum schema_kind kind_named(const char *name)
 {
@@ -235,7 +259,7 @@ static const struct schema *read_avro(const struct avro_context *context, const 
         if (kind == SCHEMA_ENUM)
             schema_push_field(schema, member, schema);
         else if (!schema_push_field(schema, json_get(member, "name"),
-                                    read_avro(context, json_get(member, "type"), space)))
+                                    read_field(context, member, space)))
             return NULL;
     }
     if (kind != SCHEMA_ARRAY && kind != SCHEMA_MAP)

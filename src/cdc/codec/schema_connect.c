@@ -52,6 +52,9 @@ const struct schema *schema_read_connect(const struct json *tree, struct arena *
     if (!schema_set_logical(schema, logical_type_named(json_text(tree, "name")),
                             json_integer(parameters, "scale"), parameters))
         return NULL;
+    const struct json *fallback = json_get(tree, "default");
+    schema->is_filled = json_is(json_get(tree, "optional"), JSON_FALSE) ||
+                        (fallback && fallback->kind != JSON_NULL);
     JSON_EACH (field, fields) {
         if (!schema_push_field(schema, json_get(field, "field"), schema_read_connect(field, arena)))
             return NULL;

@@ -106,7 +106,7 @@ bool encode_bits(const struct field_encoder *encoder, const struct value *value,
 struct value decode_bits(struct field_reader *reader, const struct record_field *field,
                          struct document cell, struct field_traits *traits)
 {
-    (void)traits;
+    traits->seen |= FIELD_PACKED_BITS;
     struct slice bytes;
     if (!bytes_of(reader, cell, &bytes))
         return field_unknown("a bit string is not base64");

@@ -13,7 +13,7 @@ enum {
     RECORDS_PER_TURN = 256,
     BYTES_PER_TURN = 1 << 18,
 
-    /* How long the create of a key change waits for its delete, with nothing else to read. */
+    /* How long a change waits for one in another partition, with nothing else to read. */
     FOLLOWING_TIMEOUT = 300,
     CATCHING_UP_TIMEOUT = 3,
     /* How long a row waits for its unique value to be freed, with nothing else to read. */
@@ -212,14 +212,18 @@ static bool comes_before(const struct apply_partition *a, const struct apply_par
     return first->offset - a->committed < second->offset - b->committed;
 }
 
+static double seconds_to_wait(const struct apply_session *session)
+{
+    if (!session->context.settings->is_until_caught_up)
+        return FOLLOWING_TIMEOUT;
+    return session->log->ops->knows_start_offsets ? CATCHING_UP_TIMEOUT : 0;
+}
+
 static bool has_waited_enough(struct topic_applier *applier)
 {
-    const struct apply_session *session = applier->session;
-    double now = clock_seconds(), timeout = FOLLOWING_TIMEOUT;
-    if (session->context.settings->is_until_caught_up)
-        timeout = session->log->ops->knows_start_offsets ? CATCHING_UP_TIMEOUT : 0;
+    double now = clock_seconds();
     applier->stuck_since = applier->stuck_since ? applier->stuck_since : now;
-    return now - applier->stuck_since >= timeout;
+    return now - applier->stuck_since >= seconds_to_wait(applier->session);
 }
 
 /* The partition whose record is next; NULL while any partition has yet to answer. */
@@ -268,6 +272,8 @@ static void pass(struct topic_applier *applier, struct apply_partition *partitio
         partition->next = record->offset + 1;
         partition->known_offset = record->offset;
         partition->known_hash = log_record_hash(record);
+        if (record->time > partition->latest_sent)
+            partition->latest_sent = record->time;
     }
     log_cursor_advance(partition->cursor);
 }
@@ -324,6 +330,45 @@ bool applier_is_caught_up(const struct topic_applier *applier)
     for (size_t i = 0; i < applier->partition_count; i++) {
         if (applier->partitions[i]->cursor->position < applier->partitions[i]->initial_end)
             return false;
+    }
+    return true;
+}
+
+bool applier_awaits_rows(const struct topic_applier *applier)
+{
+    for (size_t i = 0; i < applier->table_count; i++) {
+        if (target_table_unmatched_since(applier->tables[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool is_at_end(const struct topic_applier *applier)
+{
+    for (size_t i = 0; i < applier->partition_count; i++) {
+        const struct log_cursor *cursor = applier->partitions[i]->cursor;
+        if (cursor->status != CURSOR_AT_END && cursor->position < cursor->end)
+            return false;
+    }
+    return true;
+}
+
+bool applier_check_awaited_rows(struct topic_applier *applier, struct error *err)
+{
+    for (size_t i = 0; !applier->is_dirty && i < applier->table_count; i++) {
+        struct target_table *table = applier->tables[i];
+        double since = target_table_unmatched_since(table);
+        if (!since || clock_seconds() - since < seconds_to_wait(applier->session) ||
+            !is_at_end(applier))
+            continue;
+        if (!applier->session->context.settings->allows_gaps)
+            return error_set(err, ERROR_SETUP,
+                             "%s has no key, and its records change rows that the target does not "
+                             "have; if the connector has more to send, run this again, and "
+                             "otherwise snapshot the table again, or give --allow-gaps",
+                             table->name);
+        target_table_forget_early_deletes(table);
+        applier_mark_dirty(applier);
     }
     return true;
 }

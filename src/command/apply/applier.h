@@ -82,6 +82,11 @@ size_t applier_bytes(const struct topic_applier *applier);
 /* Whether it has taken all that was there when its partitions were added. */
 bool applier_is_caught_up(const struct topic_applier *applier);
 
+/* Whether a delete with no key waits for its row, which may be in another partition. */
+bool applier_awaits_rows(const struct topic_applier *applier);
+/* Fails once such a row can no longer be expected. */
+bool applier_check_awaited_rows(struct topic_applier *applier, struct error *err);
+
 /* Within this module. */
 
 enum apply_step { STEP_FAILED, STEP_DONE, STEP_AGAIN, STEP_NEEDS_COMMIT };
@@ -107,9 +112,10 @@ bool applier_seek(struct topic_applier *applier, struct apply_partition *partiti
                   struct error *err);
 /* Empties the window, to cover only positions past those that have been taken. */
 void applier_reset_window(struct topic_applier *applier);
-/* Fails if the partition's record is not the one that was applied from its offset. */
-bool applier_check_identity(const struct topic_applier *applier,
-                            const struct apply_partition *partition, struct error *err);
+/* Fails if the partition's record shows that its topic is not the one that was applied. STEP_AGAIN
+ * if the cursor has moved, to find that out. */
+enum apply_step applier_check_identity(struct topic_applier *applier,
+                                       struct apply_partition *partition, struct error *err);
 /* Goes back to the last commit. */
 bool applier_reload(struct topic_applier *applier, struct error *err);
 /* The caller frees it. */

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "command/apply/generation.h"
+#include "command/apply/other_rows.h"
 #include "command/apply/record_job.h"
 #include "service/service.h"
 
@@ -51,8 +52,8 @@ static bool decode(struct record_job *job, struct error *err)
             &job->applier->session->reader, job->record, &job->change, err))
         return false;
     context->cells.fields.encoding = change_encoding(context->connector, &job->change);
-    bool is_of_no_table =
-        job->change.operation == OPERATION_MESSAGE || job->change.id.is_superseded;
+    bool is_of_no_table = job->change.operation == OPERATION_MESSAGE ||
+                          (job->change.id.is_superseded && !other_rows_are_kept(job->applier));
     job->table = is_of_no_table ? NULL : find_table(job);
     return true;
 }
@@ -139,6 +140,8 @@ static enum apply_step empty_table(struct record_job *job, struct error *err)
     bool is_repeated_snapshot = job->change.operation == OPERATION_READ &&
                                 job->table->has_snapshot_start &&
                                 order_compare(job->partition->progress.highest, order) >= 0;
+    if (!other_rows_check(applier, job->table, NULL, err))
+        return STEP_FAILED;
     target_table_empty(job->table, &job->change);
     if (!order.major && job->change.operation == OPERATION_TRUNCATE)
         return STEP_DONE;
@@ -152,9 +155,19 @@ static enum apply_step empty_table(struct record_job *job, struct error *err)
     return STEP_AGAIN;
 }
 
+/* With no key, a snapshot's rows would be added to their earlier copies. */
+static bool starts_in_full_table(const struct record_job *job)
+{
+    return job->change.operation == OPERATION_READ && !job->change.is_incremental &&
+           !job->table->has_rows && job->table->other_rows == OTHER_ROWS_POSSIBLE &&
+           !job->table->emptied_at.order.major && !job->table->columns.is_staged &&
+           !other_rows_are_kept(job->applier);
+}
+
 static enum apply_step take_keyless(struct record_job *job, struct error *err)
 {
-    if (!job->change.id.generation && target_table_notes_new_snapshot(job->table, &job->change))
+    if (!job->change.id.generation &&
+        (target_table_notes_new_snapshot(job->table, &job->change) || starts_in_full_table(job)))
         return empty_table(job, err);
     bool is_duplicate;
     enum apply_step step = duplicates_judge_keyless(job, &is_duplicate, err);
@@ -283,6 +296,9 @@ static enum apply_step take_change(struct record_job *job, bool may_wait, struct
         return STEP_FAILED;
     if (is_redundant)
         return STEP_DONE;
+    if (!other_rows_examine(table, err))
+        return STEP_FAILED;
+    target_table_note_target(table);
     if (lob_column && !columns->table)
         early_lobs_add(&job->partition->early_lobs, NULL, 0, job->record->offset);
     if (change->operation == OPERATION_TRUNCATE)
@@ -291,7 +307,11 @@ static enum apply_step take_change(struct record_job *job, bool may_wait, struct
         return STEP_FAILED;
     if (!columns->table || (change->operation == OPERATION_TOMBSTONE && !job->record->key.data))
         return STEP_DONE;
-    if (!columns_read(columns, change, lob_column, err))
+    target_table_note_target(table);
+    if (!lob_column && !field_history_check(&table->fields, columns, change, table->has_rows, err))
+        return STEP_FAILED;
+    if (!columns_read(columns, change, lob_column, err) ||
+        (change->has_id && !columns_restore_zeros(columns, job->record, err)))
         return STEP_FAILED;
     /* A replay may have the key as it was. */
     if (!order_is_behind(&job->partition->progress, &change->position))
@@ -316,8 +336,9 @@ enum apply_step applier_take(struct topic_applier *applier, struct apply_partiti
 {
     struct record_job job = {
         .applier = applier, .partition = partition, .record = &partition->cursor->record};
-    if (!applier_check_identity(applier, partition, err))
-        return STEP_FAILED;
+    enum apply_step identity = applier_check_identity(applier, partition, err);
+    if (identity != STEP_DONE)
+        return identity;
     if (job.record->offset < partition->next)
         return reread(&job, err);
     partition->fills_history = false;
@@ -345,6 +366,7 @@ enum apply_step applier_take(struct topic_applier *applier, struct apply_partiti
     }
     enum apply_step step = job.table ? take_change(&job, may_wait, err) : STEP_DONE;
     if (step == STEP_DONE) {
+        parents_note(&job);
         partition->deleted_key = job.change.operation == OPERATION_DELETE ? key : 0;
         applier->source_time =
             job.change.position.time ? job.change.position.time : applier->source_time;

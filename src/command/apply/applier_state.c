@@ -81,6 +81,9 @@ static bool load_table(struct topic_applier *applier, const struct json *item, s
             "%s again and give --allow-gaps",
             table->name, applier->topic, applier->key, table->name);
     table->was_left_out &= !table->is_wanted;
+    if (table->is_wanted && table->target && !context->routes->mapping_count &&
+        !columns_take_name(&table->columns, table->target, table->target, err))
+        return false;
     bool is_found = false;
     if (table->is_wanted && !columns_probe(&table->columns, &is_found, err))
         return false;
@@ -169,20 +172,43 @@ void applier_reset_window(struct topic_applier *applier)
                         (struct change_order){floor.major + (floor.major > 0), 0});
 }
 
-/* Compaction or retention may have removed the record, and then nothing can be said. */
-bool applier_check_identity(const struct topic_applier *applier,
-                            const struct apply_partition *partition, struct error *err)
+static bool report_other_topic(const struct topic_applier *applier, struct error *err)
+{
+    return error_advise(err,
+                        "the topic has been made anew, so empty its tables and DELETE FROM " STATE_TABLE
+                        " WHERE topic = '%s'",
+                        applier->key);
+}
+
+/* Kafka's own id of a topic needs librdkafka 2.3. If compaction has removed the last record that
+ * was applied, the partition's first is judged: it cannot be later than all that were. */
+enum apply_step applier_check_identity(struct topic_applier *applier,
+                                       struct apply_partition *partition, struct error *err)
 {
     const struct log_record *record = &partition->cursor->record;
-    if (!partition->known_hash || record->offset != partition->known_offset ||
-        log_record_hash(record) == partition->known_hash)
-        return true;
-    return error_set(
-        err, ERROR_SETUP,
-        "the record at partition %d, offset %" PRId64 " of %s is not the one that was "
-        "applied, so the topic has been made anew; empty its tables and DELETE FROM " STATE_TABLE
-        " WHERE topic = '%s'",
-        partition->id, record->offset, partition->topic, applier->key);
+    enum identity_check check = partition->identity_check;
+    partition->identity_check = IDENTITY_CHECKED;
+    bool is_other = partition->known_hash && record->offset == partition->known_offset &&
+                    log_record_hash(record) != partition->known_hash;
+    if (check == IDENTITY_BY_FIRST_RECORD && record->offset < partition->known_offset)
+        is_other = record->time > partition->latest_sent;
+    if (is_other) {
+        error_fill(err, ERROR_SETUP,
+                   "the record at partition %d, offset %" PRId64
+                   " of %s is not the one that was applied",
+                   partition->id, record->offset, partition->topic);
+        report_other_topic(applier, err);
+        return STEP_FAILED;
+    }
+    if (check == IDENTITY_BY_FIRST_RECORD)
+        return applier_seek(applier, partition, err) ? STEP_AGAIN : STEP_FAILED;
+    if (check == IDENTITY_CHECKED || record->offset == partition->known_offset ||
+        !partition->latest_sent)
+        return STEP_DONE;
+    partition->identity_check = IDENTITY_BY_FIRST_RECORD;
+    return applier->session->log->ops->seek(partition->cursor, partition->cursor->start, err)
+               ? STEP_AGAIN
+               : STEP_FAILED;
 }
 
 static bool start_partition(struct topic_applier *applier, struct apply_partition *partition,
@@ -198,8 +224,15 @@ static bool start_partition(struct topic_applier *applier, struct apply_partitio
             found = item;
     }
     partition_load(partition, found);
+    int64_t start = json_integer(found, "start");
     arena_free(&arena);
     struct log_cursor *cursor = partition->cursor;
+    if (cursor->start < start && applier->session->log->ops->knows_start_offsets) {
+        error_fill(err, ERROR_SETUP,
+                   "partition %d of %s starts at offset %" PRId64 ", and once started at %" PRId64,
+                   partition->id, partition->topic, cursor->start, start);
+        return report_other_topic(applier, err);
+    }
     if (partition->next > cursor->end)
         return error_set(
             err, ERROR_SETUP,
@@ -213,6 +246,7 @@ static bool start_partition(struct topic_applier *applier, struct apply_partitio
                             partition->known_offset < partition->next;
     if (!has_known_record)
         return applier_seek(applier, partition, err);
+    partition->identity_check = IDENTITY_BY_KNOWN_RECORD;
     return applier->session->log->ops->seek(cursor, partition->known_offset, err);
 }
 

@@ -11,6 +11,7 @@
 #include "base/threads.h"
 #include "command/apply/discovery.h"
 #include "command/apply/generation.h"
+#include "command/apply/record_job.h"
 #include "engine/engine.h"
 #include "service/monitor.h"
 #include "service/service.h"
@@ -183,8 +184,11 @@ static struct topic_applier *add_applier(struct apply_process *run, const char *
     struct topic_applier *applier = applier_open(&run->session, topic, route, err);
     if (!applier)
         return NULL;
+    *ARRAY_PUSH(run->appliers, run->applier_count) = applier;
+    if (!generation_unstage(applier, err))
+        return NULL;
     log_line(LOG_INFO, "applying %s%s", topic, applier->saved ? " from where it stopped" : "");
-    return *ARRAY_PUSH(run->appliers, run->applier_count) = applier;
+    return applier;
 }
 
 /* An empty table may have no topic, so its applier has no partitions. */
@@ -374,7 +378,8 @@ static bool commit_due(struct apply_process *run, bool is_last, struct error *er
 static bool is_done(const struct topic_applier *applier)
 {
     return applier_is_caught_up(applier) && !applier->conflict_since &&
-           !generation_awaited(applier) && !generation_has_work(applier);
+           !generation_awaited(applier) && !generation_has_work(applier) &&
+           !applier_awaits_rows(applier);
 }
 
 static bool is_caught_up(const struct apply_process *run)
@@ -448,20 +453,51 @@ static bool advance(struct apply_process *run, bool *has_moved, struct error *er
     return true;
 }
 
+/* A window can be filled again from its topic, so the largest is given up when together they are
+ * more than two may be. */
+static void limit_windows(const struct apply_process *run)
+{
+    struct topic_applier *largest = NULL;
+    size_t total = 0;
+    for (size_t i = 0; i < run->applier_count; i++) {
+        const struct change_window *window = &run->appliers[i]->window;
+        total += window->count;
+        if (!window->is_filling && (!largest || window->count > largest->window.count))
+            largest = run->appliers[i];
+    }
+    if (largest && total > 2 * largest->window.limit)
+        applier_reset_window(largest);
+}
+
+static bool check_awaited_rows(struct apply_process *run, struct error *err)
+{
+    for (size_t i = 0; i < run->applier_count; i++) {
+        struct topic_applier *applier = run->appliers[i];
+        if (!generation_awaited(applier) && !applier_check_awaited_rows(applier, err)) {
+            struct error later;
+            commit_due(run, true, &later);
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool keep_applying(struct apply_process *run, struct error *err)
 {
     struct log *log = run->session.log;
     double listed = clock_seconds(), reported = 0, opened = listed, moved = listed;
+    uint64_t examined = UINT64_MAX; /* the batches when parents were last sought */
     for (uint64_t batches = run->committed.batches;;) {
         bool has_moved = false;
         if (!service_is_stopping() && !advance(run, &has_moved, err))
             return false;
         bool is_last = service_is_stopping() || is_caught_up(run);
-        if (!commit_due(run, is_last, err))
+        if (!commit_due(run, is_last, err) || !check_awaited_rows(run, err))
             return false;
+        limit_windows(run);
         /* A batch that was refused has been put back. */
         if (is_last && (service_is_stopping() || is_caught_up(run)))
-            return true;
+            return service_is_stopping() || parents_check(run->appliers, run->applier_count, err);
         const char *awaited = run->settings->is_until_caught_up ? awaited_table(run) : NULL;
         if (awaited && has_read_all(run))
             return commit_due(run, true, err) && report_incomplete(awaited_table(run), err);
@@ -473,6 +509,10 @@ static bool keep_applying(struct apply_process *run, struct error *err)
                       ? log->ops->refresh_metadata(log, err)
                       : list_topics(run, err)))
                 return false;
+            if (examined != run->committed.batches &&
+                !parents_check(run->appliers, run->applier_count, err))
+                return false;
+            examined = run->committed.batches;
             listed = clock_seconds();
         }
         if (run->committed.batches > batches || now - opened > CATCHING_UP_RETRY_SECONDS)
@@ -493,20 +533,6 @@ static bool keep_applying(struct apply_process *run, struct error *err)
                        "transaction may hide them, so let it finish, or raise --retry-seconds");
         if (!has_moved)
             log->ops->wait(log, IDLE_SECONDS);
-    }
-}
-
-static void warn_of_early_deletes(const struct apply_process *run)
-{
-    for (size_t i = 0; i < run->applier_count; i++) {
-        for (size_t j = 0; j < run->appliers[i]->table_count; j++) {
-            const struct target_table *table = run->appliers[i]->tables[j];
-            if (table->early_delete_count)
-                log_line(LOG_INFO,
-                         "%s has no key, and %s of the rows that its records delete have not "
-                         "been inserted; check it with `cutover diff`",
-                         table->name, text_count(table->early_delete_count).text);
-        }
     }
 }
 
@@ -532,8 +558,6 @@ static bool run_session(struct apply_process *run, struct error *err)
         warn_of_absent_tables(run);
     }
     ok = ok && keep_applying(run, err);
-    if (ok)
-        warn_of_early_deletes(run);
     for (size_t i = 0; i < run->applier_count; i++)
         applier_close(run->appliers[i]);
     run->applier_count = run->partitions_listed = 0;

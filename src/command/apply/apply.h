@@ -17,6 +17,7 @@ struct apply_settings {
     struct strings skips;
     bool allows_gaps;
     const char *equal_rows; /* "keep", "skip" or NULL */
+    const char *other_rows; /* "keep", "delete" or NULL */
 
     bool is_until_caught_up, is_verbose;
     const char *listen;

@@ -21,6 +21,7 @@ struct change_window {
     struct change_order floor;   /* the first position that it covers */
     struct change_order ceiling; /* the first beyond it; zero if there is none */
     bool is_filling;             /* when full, it gives up the latest changes and not the oldest */
+    bool has_unplaced;           /* it has every change with no key and no position */
     struct lookup by_id;
     struct seen_change **entries;
     size_t count;

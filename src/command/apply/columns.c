@@ -43,25 +43,25 @@ static const char *written_name(const struct target_columns *columns)
     return columns->is_staged ? columns->stage_name : columns->name;
 }
 
-/* Two tables of one name in different schemas would mix their rows. */
-static bool take_name(struct target_columns *columns, const struct table *table, struct error *err)
+bool columns_take_name(struct target_columns *columns, const char *sql, const char *shown,
+ struct error *err)
 {
     struct strings *taken = &columns->context->taken;
     const struct captured_table *source = &columns->source;
     char *own = mem_format("%s%s%s", source->schema ? source->schema : "",
                            source->schema ? "." : "", source->name);
     size_t i = 0;
-    while (i < taken->count && strcmp(taken->items[i], table->sql) != 0)
+    while (i < taken->count && strcmp(taken->items[i], sql) != 0)
         i += 2;
     if (i == taken->count) {
-        strings_add(taken, table->sql);
+        strings_add(taken, sql);
         strings_add(taken, own);
     }
     bool ok = strcmp(taken->items[i + 1], own) == 0 ||
               error_set(err, ERROR_USAGE,
                         "%s and %s would both go to %s; list the tables with --table, and name one "
                         "as in --table %s=OTHER_NAME",
-                        taken->items[i + 1], own, table->name, own);
+                        taken->items[i + 1], own, shown, own);
     free(own);
     return ok;
 }
@@ -80,12 +80,37 @@ static void read_declared_size(struct column *column)
         is_number && !comma ? 0 : (int16_t)strtol((comma ? comma : bracket) + 1, NULL, 10);
 }
 
+/* A table of another letter case that `apply` made is the copy of another table. */
+static struct table *find_table(const struct target_columns *columns, const char *name,
+                                struct error *err)
+{
+    const struct apply_context *context = columns->context;
+    struct target *target = context->target;
+    struct table *table = target_describe(target, columns->schema, name, err);
+    if (!target->ops->has_schemas || (!table && err->kind != ERROR_NO_TABLE && err->retryable))
+        return table;
+    char *own = target_sql_name(target->ops, NULL, name);
+    size_t length = strlen(own), found = table ? strlen(table->sql) : 0;
+    bool is_exact = found >= length && strcmp(table->sql + found - length, own) == 0;
+    free(own);
+    if (is_exact || (!table && err->kind == ERROR_NO_TABLE))
+        return table;
+    struct error unfound;
+    struct table *exact = target_describe_exactly(target, columns->schema, name, &unfound);
+    bool is_anothers = table && target_traits_of(table)->is_own &&
+                       !routes_target(context->routes, &columns->source);
+    if (!exact && !is_anothers && unfound.kind == ERROR_NO_TABLE)
+        return table;
+    table_free(table);
+    if (!exact)
+        *err = unfound;
+    return exact;
+}
+
 /* Columns keep their places, as rows that are waiting refer to them. */
 static bool describe(struct target_columns *columns, struct error *err)
 {
-    struct table *old = columns->table,
-                 *table = target_describe(columns->context->target, columns->schema,
-                                          written_name(columns), err);
+    struct table *old = columns->table, *table = find_table(columns, written_name(columns), err);
     if (!table)
         return false;
     size_t known = old ? old->column_count : 0, count = table->column_count;
@@ -110,7 +135,7 @@ static bool describe(struct target_columns *columns, struct error *err)
             columns->traits[i] = (struct field_traits){0};
     }
     cdc_row_set_columns(&columns->row, columns->fields, count);
-    return columns->is_staged || take_name(columns, table, err);
+    return columns->is_staged || columns_take_name(columns, table->sql, table->name, err);
 }
 
 bool columns_probe(struct target_columns *columns, bool *is_found, struct error *err)
@@ -147,12 +172,11 @@ bool columns_drop_stage(struct target_columns *columns, struct error *err)
 static bool seek_replaced(struct target_columns *columns, struct error *err)
 {
     table_free(columns->replaced);
-    columns->replaced =
-        target_describe(columns->context->target, columns->schema, columns->name, err);
+    columns->replaced = find_table(columns, columns->name, err);
     if (!columns->replaced)
         return err->kind == ERROR_NO_TABLE &&
                error_advise(err, "a new snapshot was to replace its rows, so create it again");
-    return take_name(columns, columns->replaced, err);
+    return columns_take_name(columns, columns->replaced->sql, columns->replaced->name, err);
 }
 
 /* The user may have altered the table since its staging table was made. */

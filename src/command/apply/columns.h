@@ -45,6 +45,9 @@ bool columns_probe(struct target_columns *columns, bool *is_found, struct error 
 /* The source's table is now a partition of this one, or of none if `name` is NULL. */
 bool columns_follow_root(struct target_columns *columns, const char *schema, const char *name,
                          struct error *err);
+/* Fails if another source table has that table of the target, as their rows would mix. */
+bool columns_take_name(struct target_columns *columns, const char *sql, const char *shown,
+                       struct error *err);
 /* Looks for the table, once. It is no failure if there is none. */
 bool columns_seek(struct target_columns *columns, struct error *err);
 /* Creates the table if it is missing and the record shows its columns. */
@@ -95,5 +98,8 @@ extern const struct cdc_row_ops columns_row_ops;
  * other's in `after`. `lob_column` is NULL unless the record is of a LOB topic. */
 bool columns_read(struct target_columns *columns, const struct change *change,
                   const char *lob_column, struct error *err);
+/* After it: gives numbers the trailing zeros that the record's ZEROS_HEADER has. */
+bool columns_restore_zeros(struct target_columns *columns, const struct log_record *record,
+                           struct error *err);
 /* Of the key's cells or, with no key, of all. */
 uint128 columns_id(struct target_columns *columns, const struct value *cells);

@@ -64,7 +64,9 @@ static const struct option loss_options[] = {
      .help =
          "go on where earlier records are gone; a large value that only they held becomes NULL"},
     {"--equal-rows", .kind = OPTION_TEXT, .argument = "keep|skip", AT(equal_rows),
-     .help = "for equal inserts with no key, no run id and one position, which may be duplicates"},
+     .help = "for equal changes of a table with no key, where they may be duplicates"},
+    {"--other-rows", .kind = OPTION_TEXT, .argument = "keep|delete", AT(other_rows),
+     .help = "what a snapshot or truncate does with rows that came from elsewhere"},
     {0},
 };
 
@@ -79,6 +81,9 @@ static int run(void *context, const struct strings *operands, struct error *err)
     else if (settings->equal_rows && strcmp(settings->equal_rows, "keep") != 0 &&
              strcmp(settings->equal_rows, "skip") != 0)
         error_fill(err, ERROR_USAGE, "--equal-rows takes keep or skip");
+    else if (settings->other_rows && strcmp(settings->other_rows, "keep") != 0 &&
+             strcmp(settings->other_rows, "delete") != 0)
+        error_fill(err, ERROR_USAGE, "--other-rows takes keep or delete");
     else if (apply_run(settings, operands->items[0], err))
         return EXIT_PASSED;
     return EXIT_NOT_RUN;

@@ -3,7 +3,7 @@
 #include "command/apply/record_job.h"
 
 enum { IDS_PER_ENTRY = 64 };
-static const uint64_t CAPTURE_RUN = 2; /* other runs' hashes are odd */
+static const uint64_t CAPTURE_RUN = 2, SEVERAL_RUNS = 4; /* other runs' hashes are odd */
 
 static uint128 combine(uint128 id, uint64_t first, uint64_t second)
 {
@@ -122,10 +122,63 @@ static bool can_be_recognised(const struct change *change)
            (change->has_id || change->position.identity);
 }
 
+static bool is_unplaced(const struct change *change)
+{
+    return change->operation != OPERATION_READ && operation_has_image(change->operation) &&
+           !can_be_recognised(change);
+}
+
+/* Whether an equal change has come, unless both are known to be from one run. */
+static bool note_unplaced(struct record_job *job, bool *may_repeat, struct error *err)
+{
+    struct change_window *window = &job->applier->window;
+    if (window->count >= window->limit)
+        return error_set(err, ERROR_SETUP,
+                         "%s has no key, and too many changes with no position to tell from their "
+                         "duplicates; have the connector add its position, as with "
+                         "add.fields=op,lsn, or give --equal-rows keep to apply them all",
+                         job->table->name);
+    uint64_t run = job->change.position.run;
+    struct seen_change *seen =
+        change_window_entry(window, record_job_hash(job), (struct change_order){0});
+    if (!seen->count++)
+        seen->bits = run;
+    *may_repeat = seen->count > 1 && (!run || seen->bits != run);
+    return true;
+}
+
+/* With no position, any change that equals an earlier one may be its duplicate. One run of a
+ * connector sends each change once, so nothing is remembered until there has been a second. */
+static enum apply_step judge_unplaced(struct record_job *job, bool *is_duplicate, struct error *err)
+{
+    struct topic_applier *applier = job->applier;
+    const char *choice = applier->session->context.settings->equal_rows;
+    uint64_t run = job->change.position.run, *only_run = &job->table->only_run;
+    *only_run = run && (!*only_run || *only_run == run) ? run : SEVERAL_RUNS;
+    if (*only_run == run || (choice && strcmp(choice, "keep") == 0))
+        return STEP_DONE;
+    if (!applier->window.has_unplaced) {
+        enum apply_step step = refill(applier, (struct change_order){0}, err);
+        applier->window.has_unplaced = true;
+        return step;
+    }
+    if (!note_unplaced(job, is_duplicate, err))
+        return STEP_FAILED;
+    if (!*is_duplicate || choice)
+        return STEP_DONE;
+    error_fill(err, ERROR_READ,
+               "it has no key and no position, and equals an earlier change. Give --equal-rows "
+               "keep if the source made both, or --equal-rows skip if the connector sent it "
+               "again, and have the connector add its position, as with add.fields=op,lsn");
+    return STEP_FAILED;
+}
+
 enum apply_step duplicates_judge_keyless(struct record_job *job, bool *is_duplicate,
                                          struct error *err)
 {
     *is_duplicate = false;
+    if (is_unplaced(&job->change))
+        return judge_unplaced(job, is_duplicate, err);
     if (!can_be_recognised(&job->change))
         return STEP_DONE;
     if (!job->change.has_id)
@@ -265,6 +318,9 @@ bool duplicates_note_reread(struct record_job *job, struct error *err)
     struct change_window *window = &job->applier->window;
     struct target_columns *columns = &job->table->columns;
     const struct change *change = &job->change;
+    bool may_repeat;
+    if (window->has_unplaced && job->table->is_keyless && is_unplaced(change))
+        return note_unplaced(job, &may_repeat, err);
     if (!change->position.order.major || !operation_has_image(change->operation))
         return true;
     if (change->id.generation && change->id.generation != job->table->generation)

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/threads.h"
+#include "command/apply/other_rows.h"
 
 static bool names(const struct table_events *events, const char *schema, const char *name)
 {
@@ -112,12 +113,29 @@ void generation_free_events(struct topic_applier *applier)
 static bool needs_staging(struct target_table *table, bool *is_needed, struct error *err)
 {
     struct target_columns *columns = &table->columns;
-    if (!columns_seek(columns, err))
+    if (!columns_seek(columns, err) || !other_rows_examine(table, err))
         return false;
+    target_table_note_target(table);
     *is_needed = columns->table != NULL;
     if (!columns->table || target_traits_of(columns->table)->is_own)
         return true;
     return target_has_row(columns->context->target, columns->table, NULL, is_needed, err);
+}
+
+/* The snapshot's rows overwrite those of their keys, and `capture` deletes the keys that it lacks.
+ * With no key, it needs an empty table. */
+static bool merge_generation(struct topic_applier *applier, struct target_table *table,
+                             uint64_t generation, struct error *err)
+{
+    if (table->is_keyless && table->has_rows)
+        return error_set(err, ERROR_SETUP,
+                         "%s has no key, so a new snapshot cannot be merged into it; give "
+                         "--other-rows delete, or a table of its own with --table %s=OTHER_NAME",
+                         table->name, table->name);
+    table->generation = generation;
+    table->is_complete = false;
+    applier_mark_dirty(applier);
+    return true;
 }
 
 /* Replaces the table, whose waiting changes are superseded. A commit must follow before any record:
@@ -125,7 +143,12 @@ static bool needs_staging(struct target_table *table, bool *is_needed, struct er
 static bool begin_generation(struct topic_applier *applier, struct target_table *old,
                              uint64_t generation, struct error *err)
 {
+    if (other_rows_are_kept(applier) && !old->columns.is_staged)
+        return merge_generation(applier, old, generation, err);
     struct target_table *table = target_table_new(old->columns.context, &old->columns.source);
+    table->other_rows = old->other_rows;
+    table->fields = old->fields;
+    old->fields = (struct field_history){0};
     size_t place = 0;
     while (applier->tables[place] != old)
         place++;
@@ -179,12 +202,13 @@ enum apply_step generation_admit(struct topic_applier *applier, struct target_ta
     *counts = false;
     if (!record_id_read(&partition->cursor->record, &id, &has_id, err))
         return STEP_FAILED;
-    if (id.is_superseded)
+    bool merges = other_rows_are_kept(applier) && !table->columns.is_staged;
+    if (id.is_superseded && !merges)
         return STEP_DONE;
     if (id.generation > table->generation)
         return begin_generation(applier, table, id.generation, err) ? STEP_NEEDS_COMMIT
                                                                     : STEP_FAILED;
-    *counts = id.generation == table->generation ||
+    *counts = merges || id.generation == table->generation ||
               (!id.generation && follows_snapshot(applier, table, partition));
     if (*counts && id.generation && !id.commit && !id.part)
         table->snapshot_rows++;
@@ -272,8 +296,12 @@ static bool swap_in(struct topic_applier *applier, struct target_table *table, s
         columns_reset(columns);
         table->is_complete = table->pending.changes.empties = true;
         applier_mark_dirty(applier);
-        return columns_seek(columns, err) && applier_commit(applier, err);
+        return columns_seek(columns, err) && other_rows_check(applier, table, NULL, err) &&
+               applier_commit(applier, err);
     }
+    enum other_rows other_rows = table->other_rows;
+    if (!other_rows_check(applier, table, columns->table, err))
+        return false;
     columns->is_staged = false;
     table->is_complete = true;
     double start = clock_seconds();
@@ -285,6 +313,7 @@ static bool swap_in(struct topic_applier *applier, struct target_table *table, s
     }
     columns->is_staged = true;
     table->is_complete = false;
+    table->other_rows = other_rows;
     if (!applier_holds_conflict(applier, err))
         return error_wrap(err, "giving %s the rows of its new snapshot", columns->replaced->name);
     /* Each try copies the table, so records get as much time again. */
@@ -394,4 +423,16 @@ bool generation_has_work(const struct topic_applier *applier)
             return true;
     }
     return false;
+}
+
+bool generation_unstage(struct topic_applier *applier, struct error *err)
+{
+    struct target_table *table = applier->table_count == 1 ? *applier->tables : NULL;
+    if (!other_rows_are_kept(applier) || !table || !table->columns.is_staged || table->is_keyless)
+        return true;
+    if (!columns_seek(&table->columns, err) || !columns_drop_stage(&table->columns, err))
+        return false;
+    free(applier->saved);
+    applier->saved = NULL;
+    return applier_reload(applier, err);
 }

@@ -23,7 +23,10 @@ void generation_note_event(struct topic_applier *applier, const struct table_eve
 void generation_free_events(struct topic_applier *applier);
 /* Does what the events call for, once the topic has been read far enough. */
 bool generation_follow_events(struct topic_applier *applier, struct error *err);
-/* Whether that would do something now. */
+/* Before any partition is added. If a snapshot was staged and is now to be merged, the topic starts
+ * again. */
+bool generation_unstage(struct topic_applier *applier, struct error *err);
+/* Whether generation_follow_events would do something now. */
 bool generation_has_work(const struct topic_applier *applier);
 /* The name of a table whose snapshot is not complete; else NULL. */
 const char *generation_awaited(const struct topic_applier *applier);

@@ -1,5 +1,7 @@
 #include "command/apply/key_search.h"
 
+#include <inttypes.h>
+
 enum { KEYS_PER_QUERY = 200 };
 
 struct key_query {
@@ -46,24 +48,81 @@ static void add_condition(const struct key_query *query, const struct value *key
     }
 }
 
+bool key_search_any(struct target_columns *columns, const struct target_changes *changes,
+                    const struct value *const *keys, size_t count, bool *has_row,
+                    struct error *err)
+{
+    const struct key_query query = {.columns = columns, .changes = changes};
+    struct buffer condition = {0};
+    for (size_t i = 0; i < count; i++)
+        add_condition(&query, keys[i], &condition);
+    bool ok = target_has_row(columns->context->target, columns->table, buffer_text(&condition),
+                             has_row, err);
+    buffer_free(&condition);
+    return ok;
+}
+
+static bool is_integer(const struct value *cell)
+{
+    return cell->kind == VALUE_DECIMAL && !cell->scale;
+}
+
+/* New keys mostly lie in a range that has no rows yet, which one query shows. */
+static bool may_have_any(struct target_columns *columns, size_t column,
+                         const struct value *const *keys, size_t count, bool *may_have,
+                         struct error *err)
+{
+    const struct column *own = &columns->table->columns[column];
+    int64_t least = INT64_MAX, most = INT64_MIN;
+    *may_have = true;
+    for (size_t i = 0; i < count; i++) {
+        const struct value *cell = &keys[i][column];
+        if (!is_integer(cell) || own->type.family != FAMILY_NUMBER || own->type.float_bits ||
+            (own->type.is_dynamic && !own->type.integer_bits))
+            return true;
+        least = cell->integer < least ? cell->integer : least;
+        most = cell->integer > most ? cell->integer : most;
+    }
+    struct target *target = columns->context->target;
+    struct buffer condition = {0};
+    target->ops->dialect->add_name(&condition, own->name);
+    buffer_addf(&condition, " BETWEEN %" PRId64 " AND %" PRId64, least, most);
+    bool ok = target_has_row(target, columns->table, buffer_text(&condition), may_have, err);
+    buffer_free(&condition);
+    return ok;
+}
+
+static bool search_some(struct key_query *query, const struct value *const *keys, struct error *err)
+{
+    struct target_columns *columns = query->columns;
+    bool has_row;
+    if (!key_search_any(columns, query->changes, keys, query->count, &has_row, err))
+        return false;
+    if (!has_row)
+        return true;
+    struct buffer condition = {0};
+    for (size_t i = 0; i < query->count; i++) {
+        query->ids[i] = key_id(query, keys[i]);
+        add_condition(query, keys[i], &condition);
+    }
+    bool ok = target_select(columns->context->target, columns->table->sql, buffer_text(&condition),
+                            take_row, query, err);
+    buffer_free(&condition);
+    return ok;
+}
+
 bool key_search(struct target_columns *columns, const struct target_changes *changes,
                 const struct value *const *keys, size_t count, key_search_visitor *visit,
                 void *context, struct error *err)
 {
     struct key_query query = {
         .columns = columns, .changes = changes, .visit = visit, .context = context};
-    struct buffer condition = {0};
-    bool ok = true;
-    for (; ok && query.first < count; query.first += query.count) {
+    bool may_have = true;
+    bool ok = count <= KEYS_PER_QUERY ||
+              may_have_any(columns, *changes->key, keys, count, &may_have, err);
+    for (; ok && may_have && query.first < count; query.first += query.count) {
         query.count = size_min(count - query.first, KEYS_PER_QUERY);
-        condition.length = 0;
-        for (size_t i = 0; i < query.count; i++) {
-            query.ids[i] = key_id(&query, keys[query.first + i]);
-            add_condition(&query, keys[query.first + i], &condition);
-        }
-        ok = target_select(columns->context->target, columns->table->sql, buffer_text(&condition),
-                           take_row, &query, err);
+        ok = search_some(&query, keys + query.first, err);
     }
-    buffer_free(&condition);
     return ok;
 }

@@ -110,6 +110,8 @@ void partition_save(const struct apply_partition *partition, struct arena *arena
     json_add_integer(arena, item, "rewound_from", partition->rewound_from);
     json_add_integer(arena, item, "known_offset", partition->known_offset);
     json_add_integer(arena, item, "known_hash", (int64_t)partition->known_hash);
+    json_add_integer(arena, item, "latest_sent", partition->latest_sent);
+    json_add_integer(arena, item, "start", partition->cursor->start);
     if (partition->lob_column)
         early_lobs_save(&partition->early_lobs, arena,
                         json_add(arena, item, "early_lobs", JSON_ARRAY));
@@ -148,6 +150,7 @@ void partition_load(struct apply_partition *partition, const struct json *item)
         .rewound_from = json_integer(item, "rewound_from"),
         .known_offset = json_integer(item, "known_offset"),
         .known_hash = (uint64_t)json_integer(item, "known_hash"),
+        .latest_sent = json_integer(item, "latest_sent"),
         .progress.last = {.kind = (enum position_kind)json_integer(item, "kind"),
                           .order = order_load(item, "last"),
                           .transaction = (uint32_t)json_integer(item, "transaction"),

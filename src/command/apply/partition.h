@@ -13,6 +13,9 @@ struct rewind_point {
 
 enum { REWIND_POINT_LIMIT = 16 };
 
+/* Which record the cursor is to give next, to tell the topic from another of its name. */
+enum identity_check { IDENTITY_CHECKED, IDENTITY_BY_KNOWN_RECORD, IDENTITY_BY_FIRST_RECORD };
+
 struct apply_partition {
     char *topic, *lob_column; /* `lob_column` is NULL in a topic of rows */
     int32_t id;
@@ -31,7 +34,10 @@ struct apply_partition {
     /* The last record that was taken, by which the topic is told from another of its name. */
     int64_t known_offset;
     uint64_t known_hash; /* 0 if there is none */
+    int64_t latest_sent; /* of all records that were taken; 0 if unknown */
     struct early_lobs early_lobs;
+
+    enum identity_check identity_check;
 
     /* The id of the record that its cursor is at, for merging. */
     struct record_id id_at_cursor;

@@ -40,7 +40,12 @@ enum apply_step duplicates_judge_moved_key(struct record_job *job, bool *is_supe
 bool duplicates_note_reread(struct record_job *job, struct error *err);
 
 /* parents.c: Debezium snapshots a partitioned table as well as each of its partitions, and then
- * sends only the partitions' changes. */
+ * sends only the partitions' changes or, under publish.via.partition.root, only the table's. */
 
 /* After columns_seek. Fails where a parent would be left at its snapshot. */
 bool parents_judge(struct record_job *job, bool *is_redundant, struct error *err);
+/* After a record has been taken. */
+void parents_note(struct record_job *job);
+/* Where the target does not say which tables are partitions, their snapshots do. Fails if a parent
+ * or its partitions are left at theirs. */
+bool parents_check(struct topic_applier *const *appliers, size_t count, struct error *err);

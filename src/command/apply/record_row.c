@@ -192,6 +192,37 @@ bool columns_read(struct target_columns *columns, const struct change *change,
                      columns->table->name);
 }
 
+static bool restore_zeros(struct target_columns *columns, const struct json *texts,
+                          struct value *cells, struct error *err)
+{
+    JSON_EACH (text, json_is(texts, JSON_OBJECT) ? texts : NULL) {
+        size_t column = cdc_row_find_column(&columns->row, text->name);
+        if (column == NO_COLUMN || mark_of(&cells[column]) || cells[column].kind == VALUE_NULL)
+            continue;
+        const struct record_field *field = &columns->fields[column];
+        const struct type *type = &field->column->type;
+        bool is_array = slice_starts_with(json_slice(text), "{");
+        if (type->family == FAMILY_NUMBER && type->is_array == is_array && !type->has_scale &&
+            !type->integer_bits && !type->float_bits &&
+            !cell_fit(&columns->context->cells, field, value_text(json_slice(text)), &cells[column],
+                      err))
+            return false;
+    }
+    return true;
+}
+
+bool columns_restore_zeros(struct target_columns *columns, const struct log_record *record,
+                           struct error *err)
+{
+    struct slice header = log_header(record, ZEROS_HEADER);
+    if (!header.data)
+        return true;
+    const struct json *images =
+        json_parse_once(header, &columns->context->cells.fields.scratch.arena);
+    return restore_zeros(columns, json_get(images, "before"), columns->row.before, err) &&
+           restore_zeros(columns, json_get(images, "after"), columns->row.after, err);
+}
+
 /* NULL adds nothing, so a row keeps its id when a column is added. */
 uint128 columns_id(struct target_columns *columns, const struct value *cells)
 {

@@ -47,6 +47,9 @@ static const char *part_from_end(const struct sql_name *name, size_t place)
 static bool names(const struct sql_name *name, const struct captured_table *table)
 {
     const char *schema = part_from_end(name, 1);
+    if (table->name && name->quoted[name->count - 1] &&
+        strcmp(part_from_end(name, 0), table->name) != 0)
+        return false;
     return table->name && text_equal_folded(part_from_end(name, 0), table->name) &&
            (!schema || !table->schema || text_equal_folded(schema, table->schema));
 }
@@ -258,11 +261,16 @@ bool table_mapping_matches(const struct table_mapping *mapping, const struct top
 static const struct table_mapping *find_mapping(const struct routes *routes,
                                                 const struct captured_table *table)
 {
+    const struct table_mapping *found = NULL;
     for (size_t i = 0; i < routes->mapping_count; i++) {
-        if (names(&routes->mappings[i].source, table))
-            return &routes->mappings[i];
+        const struct table_mapping *mapping = &routes->mappings[i];
+        if (!names(&mapping->source, table))
+            continue;
+        if (strcmp(part_from_end(&mapping->source, 0), table->name) == 0)
+            return mapping;
+        found = found ? found : mapping;
     }
-    return NULL;
+    return found;
 }
 
 bool routes_want(const struct routes *routes, const struct captured_table *table)

@@ -5,7 +5,7 @@
 #include "command/apply/key_search.h"
 #include "command/apply/partition.h"
 
-enum { SAVED_LIMIT = 100000 };
+enum { SAVED_LIMIT = 100000, COSTLY_LIMIT = 1000 };
 
 /* The row that had the key before the create. The last two are saved. */
 enum other_row { OTHER_NONE, OTHER_UNKNOWN, OTHER_PENDING, OTHER_EQUAL, OTHER_OVERWRITTEN };
@@ -16,7 +16,9 @@ struct created_row {
     struct change_order order;
     int32_t partition;
     enum other_row other;
-    bool is_worth_seeking; /* in the target, at a commit; that is too slow for every insert */
+    bool is_likely_shared; /* it is of a key change, or its key is known to be deferrable */
+    bool is_told;          /* its producer would have said so */
+    bool has_placeholder, has_old_row; /* the second if its large values came from that */
     bool is_unclear;       /* an update may have been of the other row */
     const struct target_row *earlier; /* what was pending for the key, or NULL */
 };
@@ -84,10 +86,51 @@ bool shared_keys_put(struct shared_keys *keys, struct target_columns *columns,
                       .order = update->order,
                       .partition = update->partition,
                       .other = pending_has_row(pending, update->id) ? OTHER_PENDING : OTHER_UNKNOWN,
-                      .is_worth_seeking = change->names_other_key || change->before.root ||
-                                          change->has_deferrable_key});
+                      .is_likely_shared = change->names_other_key || change->before.root ||
+                                          change->has_deferrable_key,
+                      .is_told = change->has_id && change->position.kind == POSITION_WAL});
     if (earlier)
         row->earlier = memcpy(arena_alloc(&keys->arena, sizeof *earlier), earlier, sizeof *earlier);
+    return true;
+}
+
+void shared_keys_note_placeholder(struct shared_keys *keys, uint128 key, bool has_old_row)
+{
+    struct created_row *row = lookup_get(&keys->by_key, key);
+    if (row && !row->has_placeholder) {
+        row->has_placeholder = true;
+        row->has_old_row = has_old_row;
+    }
+}
+
+/* The deleted row may move to another key, and its large values with it. So it must be known which
+ * of the two it is, and it must not have been overwritten yet. */
+static bool delete_beside_placeholder(struct created_row *row, struct target_columns *columns,
+                                      struct pending_rows *pending, const struct change *change,
+                                      const struct row_update *update,
+                                      const struct target_row **old_row, struct error *err)
+{
+    enum other_row other = row->other;
+    bool is_shared = other != OTHER_UNKNOWN;
+    row->other = OTHER_NONE;
+    if (!is_shared &&
+        !key_search_any(columns, &pending->changes, &update->cells, 1, &is_shared, err))
+        return false;
+    if (!is_shared) {
+        *old_row = pending_delete(pending, update);
+        return true;
+    }
+    if (other == OTHER_EQUAL || other == OTHER_OVERWRITTEN || row->is_unclear ||
+        !row->has_old_row ||
+        change_image_hash(columns->context->connector, change, change->before) == row->image)
+        return error_set(err, ERROR_READ,
+                         "two rows of %s had its key within one transaction, and their large "
+                         "values cannot be told apart; snapshot the table again",
+                         columns->source.name);
+    struct target_row *waiting = lookup_get(&pending->rows, update->id), created = *waiting;
+    *waiting = row->earlier ? *row->earlier : (struct target_row){.action = ROW_PATCH};
+    *old_row = pending_delete(pending, update);
+    *waiting = created;
     return true;
 }
 
@@ -100,6 +143,8 @@ bool shared_keys_delete(struct shared_keys *keys, struct target_columns *columns
     struct target_row *waiting = lookup_get(&pending->rows, update->id);
     struct target_row created = waiting ? *waiting : (struct target_row){0};
     *old_row = NULL;
+    if (row && row->has_placeholder)
+        return delete_beside_placeholder(row, columns, pending, change, update, old_row, err);
     if (!row || row->other == OTHER_UNKNOWN || row->other == OTHER_PENDING)
         *old_row = pending_delete(pending, update);
     if (!row)
@@ -162,6 +207,14 @@ static void keep_shared(struct shared_keys *keys)
     shared_keys_clear(&old);
 }
 
+static bool is_worth_seeking(const struct created_row *row, const struct target_columns *columns,
+                             size_t sought)
+{
+    bool is_costly = columns->context->target->ops->has_costly_queries && sought >= COSTLY_LIMIT;
+    return row->is_likely_shared || (!row->is_told && !is_costly);
+}
+
+/* Only the rows of each partition's last transaction are sought, as it may go on. */
 bool shared_keys_prepare(struct shared_keys *keys, struct target_columns *columns,
                          const struct pending_rows *pending, struct error *err)
 {
@@ -175,7 +228,7 @@ bool shared_keys_prepare(struct shared_keys *keys, struct target_columns *column
         } else if (row->other == OTHER_PENDING) {
             row->other =
                 compare_rows(columns, created, row->earlier->cells, row->earlier->cell_count);
-        } else if (row->other == OTHER_UNKNOWN && row->is_worth_seeking) {
+        } else if (row->other == OTHER_UNKNOWN && is_worth_seeking(row, columns, search.count)) {
             row->earlier = created;
             search.rows[search.count] = row;
             search.cells[search.count++] = created->cells;
@@ -186,10 +239,12 @@ bool shared_keys_prepare(struct shared_keys *keys, struct target_columns *column
     free(search.rows);
     free(search.cells);
     keep_shared(keys);
+    if (keys->count > SAVED_LIMIT && columns->context->settings->allows_gaps)
+        shared_keys_clear(keys);
     return ok && (keys->count <= SAVED_LIMIT ||
                   error_set(err, ERROR_SETUP,
                             "one transaction gives more than %d keys of %s to two rows each; "
-                            "snapshot the table again",
+                            "snapshot the table again, or give --allow-gaps",
                             SAVED_LIMIT, columns->source.name));
 }
 
@@ -205,6 +260,7 @@ void shared_keys_save(const struct shared_keys *keys, struct arena *arena, struc
         json_add_integer(arena, item, "partition", row->partition);
         json_add_bool(arena, item, "is_equal", row->other == OTHER_EQUAL);
         json_add_bool(arena, item, "is_unclear", row->is_unclear);
+        json_add_bool(arena, item, "has_placeholder", row->has_placeholder);
     }
 }
 
@@ -221,6 +277,7 @@ void shared_keys_load(struct shared_keys *keys, const struct json *array)
                                  .order = order_load(item, "position"),
                                  .partition = (int32_t)json_integer(item, "partition"),
                                  .is_unclear = json_is(json_get(item, "is_unclear"), JSON_TRUE),
+                                 .has_placeholder = json_is(json_get(item, "has_placeholder"), JSON_TRUE),
                                  .other = is_equal ? OTHER_EQUAL : OTHER_OVERWRITTEN});
         note_transaction(keys, row->partition, row->transaction);
     }

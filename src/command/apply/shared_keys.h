@@ -21,6 +21,8 @@ struct shared_keys {
 bool shared_keys_put(struct shared_keys *keys, struct target_columns *columns,
                      const struct pending_rows *pending, const struct change *change,
                      const struct row_update *update, bool may_be_new, struct error *err);
+/* After it, for a create that has a placeholder. */
+void shared_keys_note_placeholder(struct shared_keys *keys, uint128 key, bool has_old_row);
 /* As pending_delete, but if the key had two rows it leaves the right one. */
 bool shared_keys_delete(struct shared_keys *keys, struct target_columns *columns,
                         struct pending_rows *pending, const struct change *change,

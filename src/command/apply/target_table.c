@@ -1,8 +1,10 @@
 #include "command/apply/target_table.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "base/threads.h"
 #include "command/apply/partition.h"
 
 enum { EARLY_DELETE_LIMIT = 100000 };
@@ -19,7 +21,7 @@ struct target_table *target_table_new(struct apply_context *context,
     return table;
 }
 
-static void forget_early_deletes(struct target_table *table)
+void target_table_forget_early_deletes(struct target_table *table)
 {
     for (size_t i = 0; i < table->early_delete_count; i++)
         free(table->early_deletes[i]);
@@ -31,11 +33,13 @@ static void forget_early_deletes(struct target_table *table)
 
 void target_table_free(struct target_table *table)
 {
-    forget_early_deletes(table);
+    target_table_forget_early_deletes(table);
     key_changes_clear(&table->key_changes);
     shared_keys_clear(&table->shared_keys);
     pending_clear(&table->pending);
     columns_free(&table->columns);
+    field_history_free(&table->fields);
+    free(table->target);
     free(table->schema);
     free(table->name);
     free(table);
@@ -66,7 +70,7 @@ void target_table_empty(struct target_table *table, const struct change *change)
             (struct truncate_position){position->order, position->time, position->binlog,
                                        position->run, change->operation == OPERATION_READ};
     table->has_rows = table->has_snapshot_start = false;
-    forget_early_deletes(table);
+    target_table_forget_early_deletes(table);
     key_changes_clear(&table->key_changes);
     shared_keys_clear(&table->shared_keys);
     pending_clear(&table->pending);
@@ -143,7 +147,7 @@ bool target_table_apply_keyed(struct target_table *table, const struct change *c
     table->pending.changes.has_updates |= change->operation == OPERATION_UPDATE;
     bool is_create = moves_key || change->operation == OPERATION_CREATE;
     if (!shared_keys_put(&table->shared_keys, columns, &table->pending, change, &update,
-                         is_create && is_first_copy && !target_table_has_placeholder(table), err))
+                         is_create && is_first_copy, err))
         return false;
     if (moves_key) {
         if (!delete_row(table, change, record->partition, &old_row, err))
@@ -156,6 +160,8 @@ bool target_table_apply_keyed(struct target_table *table, const struct change *c
     } else if (identity) {
         key_changes_complete(&table->key_changes, identity, change->names_other_key);
     }
+    if (is_create && target_table_has_placeholder(table))
+        shared_keys_note_placeholder(&table->shared_keys, update.id, old_row != NULL);
     return pending_put(&table->pending, &update, old_row) || target_lacks_origin(err);
 }
 
@@ -179,6 +185,8 @@ static void add_early_delete(struct target_table *table, struct early_delete add
         lookup_set(&table->early_deletes_by_id, whole_id(added.id), early_delete);
     }
     added.copies += early_delete->copies;
+    if (!added.since)
+        added.since = clock_seconds();
     added.order =
         order_compare(added.order, early_delete->order) > 0 ? added.order : early_delete->order;
     *early_delete = added;
@@ -235,7 +243,7 @@ static void drop_matched_early_deletes(struct target_table *table)
         if (old.early_deletes[i]->copies)
             add_early_delete(table, *old.early_deletes[i]);
     }
-    forget_early_deletes(&old);
+    target_table_forget_early_deletes(&old);
 }
 
 bool target_table_write(struct target_table *table, bool may_come_late, struct error *err)
@@ -251,8 +259,8 @@ bool target_table_write(struct target_table *table, bool may_come_late, struct e
     for (size_t i = 0; !changes->key_count && i < changes->row_count; i++) {
         const struct target_row *row = changes->rows[i];
         if (row->shortfall && may_come_late && table->early_delete_count < EARLY_DELETE_LIMIT)
-            add_early_delete(
-                table, (struct early_delete){{row->id[0], row->id[1]}, row->shortfall, row->order});
+            add_early_delete(table, (struct early_delete){
+                                        {row->id[0], row->id[1]}, row->shortfall, row->order, 0});
         else
             falls_short |= row->shortfall > 0;
     }
@@ -266,6 +274,30 @@ bool target_table_write(struct target_table *table, bool may_come_late, struct e
 void target_table_forget_batch(struct target_table *table)
 {
     pending_clear(&table->pending);
+}
+
+double target_table_unmatched_since(const struct target_table *table)
+{
+    for (size_t i = 0; table->is_wanted && i < table->early_delete_count; i++) {
+        if (table->early_deletes[i]->copies)
+            return table->early_deletes[i]->since;
+    }
+    return 0;
+}
+
+char *target_table_id(const char *sql)
+{
+    return mem_format("table-%016" PRIx64, hash_64(slice_of(sql)));
+}
+
+void target_table_note_target(struct target_table *table)
+{
+    const struct target_columns *columns = &table->columns;
+    const struct table *held = columns->is_staged ? columns->replaced : columns->table;
+    if (!held || (table->target && strcmp(table->target, held->sql) == 0))
+        return;
+    free(table->target);
+    table->target = mem_string(held->sql);
 }
 
 size_t target_table_bytes(const struct target_table *table)
@@ -294,10 +326,20 @@ void target_table_save(const struct target_table *table, struct arena *arena, st
     json_add_bool(arena, item, "cut_is_snapshot", table->emptied_at.is_snapshot);
     json_add_integer(arena, item, "cut_run", (int64_t)table->emptied_at.run);
     json_add_bool(arena, item, "was_left_out", table->was_left_out);
-    json_add_bool(arena, item, "is_parent", table->is_parent);
+    json_add_bool(arena, item, "is_parent", table->skips_snapshot);
     json_add_bool(arena, item, "has_changes", table->has_changes);
     json_add_bool(arena, item, "is_rewound", table->is_rewound);
     order_save(table->without_id, arena, item, "without_id");
+    json_add_integer(arena, item, "only_run", (int64_t)table->only_run);
+    json_add_integer(arena, item, "other_rows", table->other_rows);
+    if (table->target) {
+        char *id = target_table_id(table->target);
+        json_add_text(arena, item, "target", table->target);
+        json_add_text(arena, item, "target_id", id);
+        free(id);
+    }
+    snapshot_sample_save(&table->sample, arena, item);
+    field_history_save(&table->fields, arena, item);
     shared_keys_save(&table->shared_keys, arena, json_add(arena, item, "shared_keys", JSON_ARRAY));
     order_save(table->snapshot, arena, item, "snapshot");
     json_add_bool(arena, item, "has_snapshot_start", table->has_snapshot_start);
@@ -333,8 +375,15 @@ void target_table_load(struct target_table *table, const struct json *item)
         (uint64_t)json_integer(item, "cut_binlog"), (uint64_t)json_integer(item, "cut_run"),
         truth(item, "cut_is_snapshot")};
     table->was_left_out = truth(item, "was_left_out");
-    table->is_parent = truth(item, "is_parent");
-    /* Format 1 has neither of these. */
+    table->skips_snapshot = truth(item, "is_parent");
+    table->only_run = (uint64_t)json_integer(item, "only_run");
+    table->target = *json_text(item, "target") ? mem_string(json_text(item, "target")) : NULL;
+    snapshot_sample_load(&table->sample, item);
+    field_history_load(&table->fields, item);
+    /* Format 1 has none of these. */
+    table->other_rows = json_get(item, "other_rows")
+                            ? (enum other_rows)json_integer(item, "other_rows")
+                            : OTHER_ROWS_POSSIBLE;
     table->has_changes = !json_is(json_get(item, "has_changes"), JSON_FALSE);
     table->without_id = json_get(item, "without_id") ? order_load(item, "without_id")
                                                      : (struct change_order){UINT64_MAX, 0};
@@ -347,6 +396,6 @@ void target_table_load(struct target_table *table, const struct json *item)
         struct change_order id = order_load(entry, "row");
         add_early_delete(table, (struct early_delete){{id.major, id.minor},
                                                       json_integer(entry, "copies"),
-                                                      order_load(entry, "position")});
+                                                      order_load(entry, "position"), 0});
     }
 }

@@ -3,16 +3,22 @@
 #pragma once
 
 #include "cdc/order.h"
+#include "command/apply/field_history.h"
 #include "command/apply/key_changes.h"
 #include "command/apply/pending.h"
 #include "command/apply/shared_keys.h"
+#include "command/apply/snapshot_sample.h"
 
 /* Deletes of a row with no key that came before its inserts, which are in other partitions. */
 struct early_delete {
     uint64_t id[2];
     int64_t copies;
     struct change_order order;
+    double since; /* by clock_seconds; it is not saved */
 };
+
+/* Whether the target's table had rows before its first record. These numbers are saved. */
+enum other_rows { OTHER_ROWS_UNEXAMINED, OTHER_ROWS_NONE, OTHER_ROWS_POSSIBLE };
 
 struct target_table {
     char *schema, *name; /* the source's; `schema` may be NULL */
@@ -29,9 +35,14 @@ struct target_table {
     struct change_order snapshot; /* the latest, if it has no key */
     bool has_snapshot_start;
     bool was_left_out;              /* some of its records were, as it was not wanted */
-    bool is_parent, has_changes;    /* see parents.c */
+    bool skips_snapshot, has_changes;    /* see parents.c */
     bool is_rewound;                /* partitions last went back for it */
     struct change_order without_id; /* the latest change with no key and no id */
+    uint64_t only_run;              /* of all its changes with no key and no position */
+    enum other_rows other_rows;
+    char *target; /* the target's table, as SQL; NULL until it has been found */
+    struct snapshot_sample sample;
+    struct field_history fields;
     struct shared_keys shared_keys;
     struct key_changes key_changes;
     struct early_delete **early_deletes;
@@ -66,6 +77,15 @@ void target_table_apply_lob(struct target_table *table);
 bool target_table_prepare(struct target_table *table, int64_t time, struct error *err);
 bool target_table_write(struct target_table *table, bool may_come_late, struct error *err);
 void target_table_forget_batch(struct target_table *table);
+
+/* When the oldest delete that has matched no row was found; 0 if there is none. */
+double target_table_unmatched_since(const struct target_table *table);
+void target_table_forget_early_deletes(struct target_table *table);
+
+/* The text by which a state names the target's table. The caller frees it. */
+NEVER_NULL char *target_table_id(const char *sql);
+/* Notes which table of the target it is, once that is known. */
+void target_table_note_target(struct target_table *table);
 
 size_t target_table_bytes(const struct target_table *table);
 void target_table_save(const struct target_table *table, struct arena *arena, struct json *array);

@@ -60,7 +60,8 @@ static const char *reason_to_leave_out(const struct attempt *attempt, size_t ind
         reason = connector_omits(request->streams[i].connector, &request->name,
                                  &attempt->table->columns[index]);
     const struct strings *custom = &attempt->selected->custom_columns;
-    for (size_t i = 0; !reason && i < custom->count; i++) {
+    bool sends_all = request->streams[0].connector->encoding.string_types & INEXACT_UNKNOWN;
+    for (size_t i = 0; !reason && !sends_all && i < custom->count; i++) {
         if (strcmp(custom->items[i], attempt->table->columns[index].name) == 0)
             reason = UNSUPPORTED_TYPE;
     }

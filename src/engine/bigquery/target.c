@@ -145,6 +145,34 @@ static bool recreate(struct target *target, const struct table *table, const str
     return target_run(target, buffer_take(&sql), err);
 }
 
+/* Appends the staging table's columns, each after the prefix, and with `sets` as "c = s_.c". */
+static void add_staged_columns(struct buffer *out, const struct target_ops *ops,
+                               const struct table *stage, const char *prefix, bool sets)
+{
+    for (size_t i = 0; i < stage->column_count; i++) {
+        buffer_add_text(out, i ? ", " : "");
+        if (sets)
+            ops->dialect->add_name(out, stage->columns[i].name);
+        buffer_addf(out, "%s%s", sets ? " = " : "", prefix);
+        ops->dialect->add_name(out, stage->columns[i].name);
+    }
+}
+
+/* It leaves the table's other columns as they are. */
+static void add_merge_of_stage(struct buffer *out, const struct target_ops *ops,
+                               const struct table *table, const struct table *stage)
+{
+    buffer_addf(out, "MERGE INTO %s AS t_ USING %s AS s_ ON ", table->sql, stage->sql);
+    target_add_key_match(out, ops, stage);
+    buffer_add_text(out, " WHEN MATCHED THEN UPDATE SET ");
+    add_staged_columns(out, ops, stage, "s_.", true);
+    buffer_add_text(out, " WHEN NOT MATCHED THEN INSERT (");
+    add_staged_columns(out, ops, stage, "", false);
+    buffer_add_text(out, ") VALUES (");
+    add_staged_columns(out, ops, stage, "s_.", false);
+    buffer_add_text(out, ") WHEN NOT MATCHED BY SOURCE THEN DELETE;\n");
+}
+
 static bool replace(struct target *target, const struct table *table, const struct table *stage,
                     bool reshapes, struct error *err)
 {
@@ -152,6 +180,10 @@ static bool replace(struct target *target, const struct table *table, const stru
     strings_addf(&own->replaced, "DROP TABLE IF EXISTS %s", stage->sql);
     if (reshapes)
         return recreate(target, table, stage, err);
+    if (target_keeps_columns(table, stage)) {
+        add_merge_of_stage(&own->script, target->ops, table, stage);
+        return true;
+    }
     buffer_addf(&own->script, "DELETE FROM %s WHERE TRUE;\n", table->sql);
     target_add_copy(&own->script, target->ops, table, stage, stage->sql);
     buffer_add_text(&own->script, ";\n");
@@ -347,6 +379,7 @@ static struct target *open_target(const struct target_settings *settings, struct
 const struct target_ops bigquery_target = {
     .dialect = &bigquery_dialect,
     .has_schemas = true,
+    .has_costly_queries = true,
     .batch_seconds = 60,
     .open = open_target,
     .close = close_target,

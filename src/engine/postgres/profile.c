@@ -9,9 +9,10 @@ static const char *captured_database(const struct connector *connector)
 
 static const char *omits(const struct connector *connector, const struct column *column)
 {
-    (void)connector;
     if (column->is_generated)
         return "PostgreSQL does not stream generated columns";
+    if (connector->encoding.string_types & INEXACT_UNKNOWN)
+        return NULL;
     if (column_type_is_among(column,
                              "|geometry|geography|circle|line|lseg|box|path|polygon|sparsevec|"))
         return "cutover cannot compare this type with the connector's form of it";

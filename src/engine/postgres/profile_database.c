@@ -148,5 +148,9 @@ const struct cdc_database postgres_cdc_database = {
     .child_tables = child_tables,
     .custom_columns = custom_columns,
     .defaults_query = STANDARD_DEFAULTS_QUERY,
+    .root_query = "SELECT nspname::text, r.relname::text FROM pg_catalog.pg_class c JOIN "
+                  "pg_catalog.pg_class r ON r.oid = pg_partition_root(c.oid) JOIN "
+                  "pg_catalog.pg_namespace n ON n.oid = r.relnamespace WHERE c.relispartition AND "
+                  "c.oid = to_regclass(%s)",
     .publication_problem = publication_problem,
 };

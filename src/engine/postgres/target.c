@@ -157,10 +157,13 @@ static bool write_changes(struct target *target, const struct target_changes *ch
 static bool replace(struct target *target, const struct table *table, const struct table *stage,
                     bool reshapes, struct error *err)
 {
-    return switch_triggers(target, table, false, err) && relational_empty(target, table, err) &&
-           (!reshapes || postgres_target_reshape(target, table, stage, err)) &&
-           relational_take_rows(target, table, stage, err) &&
-           switch_triggers(target, table, true, err);
+    if (!switch_triggers(target, table, false, err))
+        return false;
+    bool ok = reshapes ? relational_empty(target, table, err) &&
+                             postgres_target_reshape(target, table, stage, err) &&
+                             relational_take_rows(target, table, stage, err)
+                       : relational_replace_rows(target, table, stage, err);
+    return ok && switch_triggers(target, table, true, err);
 }
 
 /* The session of a process that was killed takes a moment to end. */

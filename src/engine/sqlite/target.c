@@ -225,7 +225,7 @@ static bool replace(struct target *target, const struct table *table, const stru
 {
     if (reshapes)
         return rename_into_place(target, table, stage, err);
-    return relational_empty(target, table, err) && relational_take_rows(target, table, stage, err);
+    return relational_replace_rows(target, table, stage, err);
 }
 
 static bool claim(struct target *target, const char *topic, struct error *err)

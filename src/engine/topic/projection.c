@@ -200,15 +200,15 @@ void projection_describe(const struct table *projected, struct strings *sentence
         {LOSES_TO_MILLISECONDS, FORM_PLAIN, "to the millisecond"},
         {LOSES_TO_MICROSECONDS, FORM_PLAIN, "to the microsecond"},
         {LOSES_TO_DURATION, FORM_PLAIN, "as microseconds, a month being 30.4375 days"},
-        {0, FORM_VARYING_BITS, "without leading zeros"},
+        {FIELD_PACKED_BITS, FORM_VARYING_BITS, "without leading zeros"},
     };
     const struct projection *projection = (const struct projection *)projected->source;
     for (size_t kind = 0; kind < COUNT_OF(reductions); kind++) {
         struct buffer names = {0};
         for (size_t i = 0; i < projection->count; i++) {
             const struct record_field *field = &projection->fields[i];
-            bool applies = projection->traits[i].seen & reductions[kind].trait ||
-                           (reductions[kind].form && field->form == reductions[kind].form);
+            bool applies = projection->traits[i].seen & reductions[kind].trait &&
+                           (!reductions[kind].form || field->form == reductions[kind].form);
             if (applies && !field->column->skip_reason)
                 buffer_addf(&names, "%s%s", names.length ? ", " : "", field->column->name);
         }

@@ -94,7 +94,7 @@ def test_a_users_table_keeps_its_definition(topics, target):
     target.connection.commit()
     fields = {"id": "int32", "v": "string", "more": "int32"}
     Generation(topics, 10, fields).snapshot((1, "a", 5))
-    topics.apply(target)
+    topics.apply(target, "--other-rows", "delete")
     assert read_table(target, "items") == (["own", "id", "v", "more"], [("x", 1, "a", 5)])
 
 

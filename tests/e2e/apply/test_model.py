@@ -142,7 +142,7 @@ def check(topics, target, seed, partitions, transactions=120, pauses=8):
     stops = {*chance.sample(candidates, pauses // 2), *chance.sample(halfway, pauses // 2)}
     for count, ((topic, partition), (key, value, headers, time)) in enumerate(arrived):
         if count in stops:
-            topics.apply(target)
+            topics.apply_so_far(target)
         topics.add(key, value, topic, partition, headers=headers, time=time)
     topics.apply(target)
     names = tuple(history.fields)

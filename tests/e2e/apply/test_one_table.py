@@ -62,7 +62,7 @@ def check(topics, target, seed, has_ids, partitions, transactions, cuts):
             topics.add(None, None, f"shop.public.{table}", partition)
     for count, ((topic, partition), (key, value, headers, time)) in enumerate(arrived):
         if cuts and may_pause(arrived, count):
-            topics.apply(target)
+            topics.apply_so_far(target)
         topics.add(key, value, topic, partition, headers=headers, time=time)
     topics.apply(target)
     names = tuple(history.fields)

@@ -5,7 +5,7 @@ from collections import Counter
 
 from tests.e2e.verify.records import encoded, kcat_string
 from tests.support.apply import apply
-from tests.support.program import run_with_evidence
+from tests.support.program import run, run_with_evidence
 
 POSTGRES = {
     "name": "shop",
@@ -104,6 +104,12 @@ class Topics:
 
     def apply(self, target, *flags, **options):
         return apply(target, *self.flags(), *flags, **options)
+
+    def apply_so_far(self, target):
+        """A delete with no key may lack its row, whose insert is yet to come."""
+        outcome = run("apply", target.endpoint, "--until-caught-up", *self.flags(), env=target.env)
+        is_waiting = outcome.code == 2 and "if the connector has more to send" in outcome.err
+        assert outcome.code == 0 or is_waiting, outcome.err
 
     def verify(self, database, *tables):
         named = [word for table in tables for word in ("--table", f"{table}=shop.public.{table}")]

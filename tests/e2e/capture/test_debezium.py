@@ -66,7 +66,7 @@ def comparable(record, name):
     kept = {
         name: text
         for name, text in headers.items()
-        if "context" not in name and name != "__cutover.id"
+        if "context" not in name and name not in ("__cutover.id", "__cutover.zeros")
     }
     return {"key": record["key"], "headers": kept, "value": value}
 

@@ -40,6 +40,16 @@ def test_a_publication_without_truncates_is_refused(postgres, new_capture):
     capture.catch_up()
 
 
+def test_a_publication_without_deletes_fails_the_check(postgres, new_capture):
+    postgres.execute(
+        "CREATE PUBLICATION dbz_publication FOR ALL TABLES WITH (publish = 'insert,update,truncate')"
+    )
+    capture = new_capture()
+    assert (outcome := capture.check()).code == 1 and "does not list d" in outcome.out
+    capture.configure({"skipped.operations": "d"})
+    assert capture.check().code == 0
+
+
 @pytest.mark.parametrize(
     "kind, whole, lossy, word",
     [
@@ -96,7 +106,13 @@ def test_as_strings_they_arrive_whole(postgres, new_database, new_capture, schem
     capture.catch_up()
     postgres.execute(ODD_ROW, [2])
     assert_copied(capture, target)
-    capture.assert_verified()
+    assert capture.assert_verified().out.count("Limit") == 1  # that delivery is not checked
+    postgres.execute("DROP PUBLICATION dbz_publication")
+    changes = {"b": "'10'", "p": "(2, 'x y')", "l": "'1/2'", "spans": "'{}'", "area": "box '0,0,2,2'"}
+    postgres.execute(f"UPDATE t SET ({', '.join(changes)}) = ({', '.join(changes.values())})")
+    outcome = capture.verify()
+    assert outcome.result == "FAIL"
+    assert all(set(each["columns"]) == set(changes) for each in outcome.table["samples"])
 
 
 def test_a_column_of_an_unknown_type_that_is_added_stops_it(postgres, new_capture):

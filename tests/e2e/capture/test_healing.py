@@ -221,6 +221,29 @@ CASES = [
         settings=ROOTS,
     ),
     case(
+        "partition-created-filled-and-truncated-at-once",
+        PARTITIONED,
+        f"{NEW_PARTITION}; INSERT INTO t VALUES (11, 'n'); TRUNCATE t3",
+        settings=ROOTS,
+    ),
+    case(
+        "new-table-got-its-key-at-once",
+        [],
+        f"CREATE TABLE t (id int NOT NULL, v text); {FULL}; {ROWS}; {ROWS};"
+        "DELETE FROM t WHERE ctid > '(0,5)'; ALTER TABLE t ADD PRIMARY KEY (id)",
+    ),
+    case(
+        "trailing-zeros",
+        [
+            "CREATE TABLE t (id numeric PRIMARY KEY, n numeric, a numeric[])",
+            "CREATE TABLE u (n numeric); ALTER TABLE u REPLICA IDENTITY FULL",
+            "INSERT INTO t VALUES (1.0, 1.50, '{1.10,NULL,20}'), (2, 0.00, '{3.0}')",
+            "INSERT INTO u VALUES (1.5), (1.50), (1.500), (100.0)",
+        ],
+        "UPDATE t SET n = 2.500, id = 1.00 WHERE id = 1; DELETE FROM u WHERE n::text = '1.50'",
+        tables="tu",
+    ),
+    case(
         "partition-loaded-and-attached-at-once",
         PARTITIONED,
         "CREATE TABLE t3 (LIKE t INCLUDING ALL); INSERT INTO t3 VALUES (11, 'n');"

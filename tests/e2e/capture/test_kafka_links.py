@@ -2,6 +2,8 @@
 
 import signal
 
+import json
+
 import pytest
 
 from tests.e2e.capture.test_postgres import ITEMS
@@ -19,6 +21,9 @@ def test_a_truncate_has_a_key_only_on_a_compacted_topic(postgres, new_database, 
     capture.catch_up()
     assert sum('"TRUNCATE public.items"' in each["key"] for each in capture.records("items")) == 1
     assert [each["key"] for each in capture.records("plain")] == [None]
+    latest = {each["key"]: each["payload"] for each in capture.records("items")}
+    kept = [key for key, value in latest.items() if value and "TRUNCATE" not in key]
+    assert len(latest) > 2 and [json.loads(key)["payload"] for key in kept] == [{"id": 9}]
     target = new_database("postgres")
     apply(target, "--input", capture.input, *capture.log_flags())
     assert target.execute(ROWS) == [(9, "n")]

@@ -275,9 +275,11 @@ static bool take_ddl(struct commit_job *job, const struct redo_row *row, struct 
     job->origin.index = job->entry_index;
     struct row_change change = {.operation = OPERATION_TRUNCATE,
                                 .version = catalog_version(&miner->catalog, truncated, SIZE_MAX)};
+    uint64_t keyed = publisher_keyed_truncates(miner->capture->publisher);
     bool ok = publish(job, truncated, &change, row, "", err);
     job->origin.index++;
-    return ok;
+    return ok && (publisher_keyed_truncates(miner->capture->publisher) == keyed ||
+                  snapshot_empty(miner, truncated, job->commit->scn, err));
 }
 
 /* No checkpoint inside DDL: it would save the new definition with the previous commit. */

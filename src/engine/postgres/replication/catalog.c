@@ -5,7 +5,8 @@
 /* to_jsonb reaches the columns that older servers lack. */
 static const char PUBLICATION[] =
     "SELECT quote_ident($1), p.oid IS NOT NULL, puballtables, to_jsonb(p) ->> 'pubviaroot', "
-    "pg_has_role(pubowner, 'USAGE'), pubinsert AND pubupdate AND pubdelete, "
+    "pg_has_role(pubowner, 'USAGE'), concat(CASE WHEN NOT pubinsert THEN 'c' END, "
+    "CASE WHEN NOT pubupdate THEN 'u' END, CASE WHEN NOT pubdelete THEN 'd' END), "
     "to_jsonb(p) ->> 'pubtruncate' FROM (SELECT) one LEFT JOIN pg_publication p ON pubname = $1";
 
 static const char TABLES[] =
@@ -59,7 +60,8 @@ static bool read_publication(struct wal_catalog *catalog, PGconn *connection,
         exists ? postgres_bool(found, 0, 2) : settings->publishing == PUBLISH_ALL_TABLES;
     catalog->publishes_roots = exists ? postgres_bool(found, 0, 3) : settings->publishes_roots;
     catalog->owns_publication = !exists || postgres_bool(found, 0, 4);
-    catalog->publishes_rows = !exists || postgres_bool(found, 0, 5);
+    catalog->unpublished_operations =
+        arena_copy(&catalog->arena, slice_of(exists ? PQgetvalue(found, 0, 5) : "")).data;
     catalog->publishes_truncates = !exists || postgres_bool(found, 0, 6);
     return postgres_done(found);
 }
@@ -171,4 +173,24 @@ bool wal_catalog_read_slot(struct replication_slot *slot, PGconn *connection, co
             (struct replication_slot){true, postgres_bool(found, 0, 0), postgres_bool(found, 0, 1),
                                       postgres_bool(found, 0, 2), postgres_number(found, 0, 3)};
     return postgres_done(found);
+}
+
+static bool is_skipped(const struct connector *connector, char operation)
+{
+    struct strings skipped = {0};
+    strings_split(&skipped, properties_get(&connector->properties, "skipped.operations", ""), ',');
+    bool is_found = false;
+    for (size_t i = 0; i < skipped.count; i++)
+        is_found |= slice_is_word(slice_of(skipped.items[i]), (const char[]){operation, '\0'});
+    strings_free(&skipped);
+    return is_found;
+}
+
+char wal_catalog_lost_operation(const struct wal_catalog *catalog,
+                                const struct connector *connector)
+{
+    const char *at = catalog->unpublished_operations;
+    while (*at && is_skipped(connector, *at))
+        at++;
+    return *at;
 }

@@ -23,7 +23,8 @@ struct wal_catalog {
     size_t table_count;
     const char *publication_sql;
     bool has_publication, publishes_all_tables, publishes_roots, owns_publication;
-    bool publishes_rows, publishes_truncates; /* the first: inserts, updates and deletes */
+    bool publishes_truncates;
+    const char *unpublished_operations; /* of "cud" */
 };
 
 bool wal_catalog_read(struct wal_catalog *catalog, PGconn *connection,
@@ -47,3 +48,6 @@ struct replication_slot {
 
 bool wal_catalog_read_slot(struct replication_slot *slot, PGconn *connection, const char *name,
                            struct error *err);
+/* An operation that the publication leaves out and the configuration does not skip; else 0. */
+char wal_catalog_lost_operation(const struct wal_catalog *catalog,
+                                const struct connector *connector);

@@ -132,10 +132,13 @@ static void check_publication(const struct wal_check *check)
     bool lacks_truncates = !catalog->publishes_truncates && connector->sends_truncates;
     char *remedy = mem_format(
         "ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate');", name);
-    if (!catalog->publishes_rows)
-        strings_addf(&check->found->warnings,
-                     "the publication leaves out inserts, updates or deletes; to capture them, %s",
-                     remedy);
+    char lost = wal_catalog_lost_operation(catalog, connector);
+    if (lost)
+        missing(check,
+                mem_format("the publication leaves out inserts, updates or deletes, and "
+                           "skipped.operations does not list %c",
+                           lost),
+                mem_string(remedy));
     if (lacks_truncates)
         prerequisite_missing(check->found,
                              "the publication leaves out truncates, and the configuration does "

@@ -118,9 +118,7 @@ static const char OTHERS[] = TABLES
     "relispartition";
 
 static const char PUBLICATION[] =
-    "SELECT concat(p.oid, ' ', p.xmin), concat(CASE WHEN NOT pubinsert THEN 'c' END, CASE WHEN NOT "
-    "pubupdate THEN 'u' END, CASE WHEN NOT pubdelete THEN 'd' END) FROM (SELECT) one LEFT JOIN "
-    "pg_publication p ON pubname = $1";
+    "SELECT concat(p.oid, ' ', p.xmin) FROM (SELECT) one LEFT JOIN pg_publication p ON pubname = $1";
 
 void table_facts_free(struct table_facts *facts)
 {
@@ -277,14 +275,11 @@ static bool take_rows(struct facts_reading *reading, PGresult *found,
     return postgres_done(found);
 }
 
-static bool read_publication(struct catalog_facts *facts, struct facts_reading *reading,
-                             PGconn *connection, const char *name, struct error *err)
+static bool read_publication(struct catalog_facts *facts, PGconn *connection, const char *name, struct error *err)
 {
     PGresult *found = postgres_query(connection, PUBLICATION, (const char *[]){name, NULL}, err);
-    if (found) {
+    if (found)
         facts->publication = hash_at(found, 0, 0, 0);
-        facts->unpublished_operations = keep(reading, found, 0, 1);
-    }
     return postgres_done(found);
 }
 
@@ -317,7 +312,7 @@ bool wal_facts_read(struct catalog_facts *facts, struct wal_catalog *catalog, PG
                *for_columns[] = {buffer_text(&oids), buffer_text(&lists), NULL},
                *for_others[] = {buffer_text(&oids), settings->publication, xid, NULL};
     bool ok =
-        read_publication(facts, &reading, connection, settings->publication, err) &&
+        read_publication(facts, connection, settings->publication, err) &&
         take_rows(&reading, postgres_query(connection, COLUMNS, for_columns, err), take_column) &&
         take_rows(&reading, postgres_query(connection, FILES, for_files, err), take_file) &&
         take_rows(&reading, postgres_query(connection, OTHERS, for_others, err), take_other);
@@ -358,4 +353,29 @@ bool wal_facts_find_rewritten_row(PGconn *connection, const struct table_file *f
         file->sql, file->oid);
     *is_found = PQntuples(found) > 0;
     return postgres_done(found);
+}
+
+/* `rows` is a catalog and a condition, which ends where the table's oid goes. */
+static bool is_written_since(PGconn *connection, const char *rows, uint32_t table,
+                             uint32_t transaction, bool *is_so, struct error *err)
+{
+    PGresult *found = postgres_command(
+        connection, err, "SELECT FROM %s %u AND age(xmin) BETWEEN 0 AND age('%u'::xid)", rows,
+        table, transaction);
+    *is_so = PQntuples(found) > 0;
+    return postgres_done(found);
+}
+
+bool wal_facts_is_created_since(PGconn *connection, uint32_t table, uint32_t transaction,
+                                bool *is_so, struct error *err)
+{
+    return is_written_since(connection, "pg_attribute WHERE attnum = -1 AND attrelid =", table,
+                            transaction, is_so, err);
+}
+
+bool wal_facts_is_keyed_since(PGconn *connection, uint32_t table, uint32_t transaction, bool *is_so,
+                              struct error *err)
+{
+    return is_written_since(connection, "pg_constraint WHERE contype = 'p' AND conrelid =", table,
+                            transaction, is_so, err);
 }

@@ -61,7 +61,6 @@ bool wal_facts_read_version(PGconn *connection, struct catalog_version *version,
 struct catalog_facts {
     struct table_facts *tables; /* one for each of the catalog's; zeroed unless it is captured */
     uint32_t publication;       /* changes with the publication's options */
-    const char *unpublished_operations; /* of "cud" */
 };
 
 /* `horizon` is that of the facts that these will be compared with. Strings live in the catalog's
@@ -75,3 +74,9 @@ bool wal_facts_find_older_row(PGconn *connection, const struct table_file *file,
 /* A rewrite fills the new file before the table gets it. Rows that follow a TRUNCATE come after. */
 bool wal_facts_find_rewritten_row(PGconn *connection, const struct table_file *file, bool *is_found,
                                   struct error *err);
+/* Whether the table was created, or else given its primary key, by that transaction, one of its
+ * subtransactions or a later one. */
+bool wal_facts_is_created_since(PGconn *connection, uint32_t table, uint32_t transaction,
+                                bool *is_so, struct error *err);
+bool wal_facts_is_keyed_since(PGconn *connection, uint32_t table, uint32_t transaction, bool *is_so,
+                              struct error *err);

@@ -189,8 +189,12 @@ static bool take_truncate(struct postgres_reader *reader, const struct wal_messa
         if (!relation)
             return report_protocol_error(err);
         struct row_change change = {.operation = OPERATION_TRUNCATE, .version = relation->version};
+        uint64_t keyed = publisher_keyed_truncates(reader->capture->publisher);
         if (relation->version && !publish(reader, relation, &change, message->lsn, err))
             return false;
+        if (publisher_keyed_truncates(reader->capture->publisher) > keyed &&
+            reader->settings.snapshot != SNAPSHOT_NEVER)
+            mark_due(reader, relation, "was truncated, and its compacted topic has the old keys");
     }
     return true;
 }

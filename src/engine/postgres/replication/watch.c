@@ -165,17 +165,6 @@ static bool read_catalog(struct catalog_look *look, struct error *err)
     return true;
 }
 
-static bool is_skipped(const struct connector *connector, char operation)
-{
-    struct strings skipped = {0};
-    strings_split(&skipped, properties_get(&connector->properties, "skipped.operations", ""), ',');
-    bool is_found = false;
-    for (size_t i = 0; i < skipped.count; i++)
-        is_found |= slice_is_word(slice_of(skipped.items[i]), (const char[]){operation, '\0'});
-    strings_free(&skipped);
-    return is_found;
-}
-
 /* Why the table's changes do not reach the stream, for the caller to free; NULL if they do. */
 static char *find_obstacle(const struct catalog_look *look, size_t index)
 {
@@ -193,13 +182,12 @@ static char *find_obstacle(const struct catalog_look *look, size_t index)
                           listed->sql,
                           listed->has_identity ? "" : "give it a replica identity and ",
                           publication, listed->sql);
-    for (const char *at = look->facts.unpublished_operations; *at; at++) {
-        if (!is_skipped(look->reader->capture->connector, *at))
-            return mem_format("the publication leaves out inserts, updates or deletes; ALTER "
-                              "PUBLICATION %s SET (publish = 'insert, update, delete, truncate'), "
-                              "or add %c to skipped.operations",
-                              publication, *at);
-    }
+    char lost = wal_catalog_lost_operation(&look->catalog, look->reader->capture->connector);
+    if (lost)
+        return mem_format("the publication leaves out inserts, updates or deletes; ALTER "
+                          "PUBLICATION %s SET (publish = 'insert, update, delete, truncate'), "
+                          "or add %c to skipped.operations",
+                          publication, lost);
     return NULL;
 }
 
@@ -520,6 +508,33 @@ static bool look_now(struct postgres_reader *reader, struct error *err)
     return wal_watch_look(reader, LOOK_FOR_CHANGES, err) && wal_announce(reader, err);
 }
 
+/* Under REPLICA IDENTITY FULL the stream does not say when the key came, so rows that it shows may
+ * have repeated it. */
+static bool check_key_came_first(struct postgres_reader *reader, struct tracked_table *table,
+                                 struct error *err)
+{
+    bool is_late;
+    if (!wal_facts_is_keyed_since(reader->connection, table->oid,
+                                  (uint32_t)reader->stream.metadata.transaction, &is_late, err))
+        return false;
+    if (is_late)
+        wal_mark_due(reader, table, "may have had rows before its key");
+    return true;
+}
+
+/* Within the transaction that created it, a partition is truncated in place, with no sign. */
+static bool check_partition_came_first(struct postgres_reader *reader, struct tracked_table *root,
+                                       uint32_t partition, struct error *err)
+{
+    bool is_new;
+    if (!wal_facts_is_created_since(reader->connection, partition,
+                                    (uint32_t)reader->stream.metadata.transaction, &is_new, err))
+        return false;
+    if (is_new)
+        wal_mark_due(reader, root, "had a partition created and filled in one transaction");
+    return true;
+}
+
 bool wal_watch_relation(struct postgres_reader *reader, const struct wal_relation *sent,
                         struct error *err)
 {
@@ -535,7 +550,8 @@ bool wal_watch_relation(struct postgres_reader *reader, const struct wal_relatio
         table ? NULL : tracked_find_name(&reader->tables, sent->schema, sent->name);
     if (namesake && !awaits_snapshot(reader, namesake))
         wal_mark_due(reader, namesake, "was another table for a while");
-    return true;
+    return !table || sent->identity != 'f' || awaits_snapshot(reader, table) ||
+           check_key_came_first(reader, table, err);
 }
 
 bool wal_watch_partition(struct postgres_reader *reader, uint32_t root, uint32_t partition,
@@ -546,9 +562,10 @@ bool wal_watch_partition(struct postgres_reader *reader, uint32_t root, uint32_t
         wal_mark_due(reader, detached, "was a partition for a while");
     for (bool has_looked = false;; has_looked = true) {
         struct tracked_table *table = tracked_find(&reader->tables, root);
-        if (!table || awaits_snapshot(reader, table) ||
-            table_facts_find_file(&table->facts, partition))
+        if (!table || awaits_snapshot(reader, table))
             return true;
+        if (table_facts_find_file(&table->facts, partition))
+            return check_partition_came_first(reader, table, partition, err);
         if (has_looked)
             wal_mark_due(reader, table, "had another partition for a while");
         if (has_looked || !look_now(reader, err))

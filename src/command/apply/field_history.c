@@ -1,0 +1,150 @@
+#include "command/apply/field_history.h"
+
+#include <stdlib.h>
+
+/* A column holds the values of one kind as they are, or else refuses them. These are saved. */
+static uint64_t kind_of(const struct type *type)
+{
+    unsigned variant = type->family == FAMILY_NUMBER ? type->float_bits != 0 : type->is_zoned;
+    return UINT64_C(1) << (type->family * 4U + variant * 2 + type->is_array) % 64;
+}
+
+static struct known_field *find_field(const struct field_history *history, uint64_t name)
+{
+    for (size_t i = 0; i < history->count; i++) {
+        if (history->fields[i].name == name)
+            return &history->fields[i];
+    }
+    return NULL;
+}
+
+static bool is_plain_text(const struct column *column)
+{
+    return column->type.family == FAMILY_TEXT && !column->type.is_array && !column->type.is_padded;
+}
+
+/* A table that `apply` made takes new types at a snapshot, which only `capture` sends unasked. */
+static bool check_retyped(const struct target_columns *columns, const struct change *change,
+                          const char *name, const struct column *sent, struct error *err)
+{
+    const struct target_ops *ops = columns->context->target->ops;
+    const struct table *model = columns_model(columns), *table = model ? model : columns->table;
+    size_t index = cdc_row_find_column(&columns->row, name);
+    if (index == NO_COLUMN || (target_traits_of(table)->is_own && change->id.generation))
+        return true;
+    const struct column *held = &columns->table->columns[index];
+    char *type_name = target_type_name(ops, sent);
+    bool fits = kind_of(&held->type) == kind_of(&sent->type) || is_plain_text(held) ||
+                held->type.family == FAMILY_UNTYPED || strcmp(held->type_name, type_name) == 0;
+    char *sql = ops->retype_words ? target_retype_sql(ops, table, held->name, type_name)
+                                  : mem_format("give it the type %s", type_name);
+    if (!fits)
+        error_fill(err, ERROR_SETUP,
+                   "%s has another type in the source now, and its column in %s, of type %s, may "
+                   "alter its values; give --allow-gaps to keep that type, or else: %s",
+                   name, table->name, held->type_name, sql);
+    free(sql);
+    free(type_name);
+    return fits;
+}
+
+/* No record tells of the values that older rows got. `capture` sends a snapshot instead. */
+static bool check_added(const struct target_columns *columns, const char *name,
+                        struct document field, bool replaces_another, struct error *err)
+{
+    if (cdc_row_find_column(&columns->row, name) != NO_COLUMN ||
+        !(replaces_another || (field.schema && field.schema->is_filled)))
+        return true;
+    return error_set(err, ERROR_READ,
+                     "the source has a new column %s, and no record gives its values in older rows; %s, "
+                     "or give --allow-gaps to leave them NULL",
+                     name,
+                     replaces_another ? "rename or add the column in the target as in the source"
+                                      : "add the column to the target with the source's default");
+}
+
+/* Of the record's fields and their kinds. */
+static uint64_t hash_fields(const struct change *change)
+{
+    uint64_t hash = 1;
+    size_t index = 0;
+    JSON_EACH (member, change->after.root) {
+        const struct schema *schema = member_with_schema(change->after, member, index++).schema;
+        hash = hash * 31 + hash_64(json_name(member)) +
+               (schema ? kind_of(&schema->type) + schema->kind : 0);
+    }
+    return hash;
+}
+
+/* A rename leaves fewer than the last record had. Generated columns take no values. */
+static size_t count_known_fields(const struct field_history *history,
+                                 const struct target_columns *columns, const struct change *change)
+{
+    size_t count = 0;
+    JSON_EACH (member, change->after.root) {
+        size_t column = cdc_row_find_column(&columns->row, member->name);
+        count += find_field(history, hash_64(json_name(member))) &&
+                 (column == NO_COLUMN || !columns->table->columns[column].is_generated);
+    }
+    return count;
+}
+
+bool field_history_check(struct field_history *history, struct target_columns *columns,
+                         const struct change *change, bool has_rows, struct error *err)
+{
+    const struct apply_context *context = columns->context;
+    uint64_t hash = change->after.root ? hash_fields(change) : history->last;
+    if (hash == history->last)
+        return true;
+    bool is_strict = !context->settings->allows_gaps;
+    bool may_lack_values = has_rows && !change->has_id && change->operation != OPERATION_READ;
+    bool lacks_field = change->after.schema && count_known_fields(history, columns, change) < history->width;
+    size_t index = 0;
+    JSON_EACH (member, change->after.root) {
+        struct document field = member_with_schema(change->after, member, index++);
+        struct column sent = field_column(field, &context->connector->encoding);
+        uint64_t name = hash_64(json_name(member)), kind = field.schema ? kind_of(&sent.type) : 0;
+        struct known_field *known = find_field(history, name);
+        bool is_checked =
+            is_strict && !field_is_metadata(context->connector, change->format, json_name(member));
+        if (is_checked && !known && may_lack_values &&
+            !check_added(columns, member->name, field, lacks_field, err))
+            return false;
+        if (is_checked && known && known->kinds && kind & ~known->kinds &&
+            !check_retyped(columns, change, member->name, &sent, err))
+            return false;
+        if (!known) {
+            known = ARRAY_PUSH(history->fields, history->count);
+            *known = (struct known_field){name, 0};
+        }
+        known->kinds |= kind;
+    }
+    history->width = count_known_fields(history, columns, change);
+    history->last = hash;
+    return true;
+}
+
+void field_history_save(const struct field_history *history, struct arena *arena,
+                        struct json *table)
+{
+    json_add_integer(arena, table, "width", (int64_t)history->width);
+    struct json *array = json_add(arena, table, "fields", JSON_ARRAY);
+    for (size_t i = 0; i < history->count; i++) {
+        struct json *item = json_add(arena, array, NULL, JSON_OBJECT);
+        json_add_integer(arena, item, "name", (int64_t)history->fields[i].name);
+        json_add_integer(arena, item, "kinds", (int64_t)history->fields[i].kinds);
+    }
+}
+
+void field_history_load(struct field_history *history, const struct json *table)
+{
+    history->width = (size_t)json_integer(table, "width");
+    JSON_EACH (item, json_get(table, "fields"))
+        *ARRAY_PUSH(history->fields, history->count) = (struct known_field){
+            (uint64_t)json_integer(item, "name"), (uint64_t)json_integer(item, "kinds")};
+}
+
+void field_history_free(struct field_history *history)
+{
+    free(history->fields);
+}

@@ -1,0 +1,88 @@
+#include "command/apply/other_rows.h"
+
+#include <stdlib.h>
+
+bool other_rows_examine(struct target_table *table, struct error *err)
+{
+    if (table->other_rows != OTHER_ROWS_UNEXAMINED)
+        return true;
+    const struct target_columns *columns = &table->columns;
+    bool has_row = false;
+    if (columns->table &&
+        !target_has_row(columns->context->target, columns->table, NULL, &has_row, err))
+        return false;
+    table->other_rows = has_row ? OTHER_ROWS_POSSIBLE : OTHER_ROWS_NONE;
+    return true;
+}
+
+/* SQL: the staging table lacks the row `t_`. NULL if their rows cannot be matched. */
+static char *unmatched_condition(const struct target_ops *ops, const struct table *table,
+                                 const struct table *stage)
+{
+    if (!stage || !target_can_match(table, stage))
+        return NULL;
+    struct buffer sql = {0};
+    buffer_addf(&sql, "NOT EXISTS (SELECT 1 FROM %s AS s_ WHERE ", stage->sql);
+    target_add_key_match(&sql, ops, stage);
+    buffer_add_char(&sql, ')');
+    return buffer_take(&sql);
+}
+
+/* Whether another topic's state names the table. */
+static bool find_sharer(const struct topic_applier *applier, const struct table *table,
+                        bool *is_shared, struct error *err)
+{
+    struct target *target = applier->session->context.target;
+    char *id = target_table_id(table->sql);
+    char *condition = mem_format("topic <> '%s' AND state LIKE '%%%s%%'", applier->key, id);
+    bool ok = target_has_row(target, &(struct table){.sql = target->state_table}, condition,
+                             is_shared, err);
+    free(condition);
+    free(id);
+    return ok;
+}
+
+static bool would_delete(struct topic_applier *applier, const struct target_table *table,
+                         const struct table *held, const struct table *stage, bool *is_so,
+                         struct error *err)
+{
+    struct target *target = applier->session->context.target;
+    *is_so = table->other_rows == OTHER_ROWS_POSSIBLE || other_rows_are_kept(applier);
+    if (!*is_so && !find_sharer(applier, held, is_so, err))
+        return false;
+    if (!*is_so)
+        return true;
+    char *condition = unmatched_condition(target->ops, held, stage);
+    bool ok = target_has_row(target, held, condition, is_so, err);
+    free(condition);
+    return ok;
+}
+
+bool other_rows_check(struct topic_applier *applier, struct target_table *table,
+                      const struct table *stage, struct error *err)
+{
+    const struct target_columns *columns = &table->columns;
+    const struct table *held = stage ? columns->replaced : columns->table;
+    const char *choice = applier->session->context.settings->other_rows;
+    if (!held || (columns->is_staged && !stage))
+        return true;
+    bool is_loss = false;
+    if ((!choice || other_rows_are_kept(applier)) &&
+        !would_delete(applier, table, held, stage, &is_loss, err))
+        return false;
+    if (!is_loss) {
+        table->other_rows = OTHER_ROWS_NONE;
+        return true;
+    }
+    if (stage && stage->key_count && !choice)
+        return error_set(err, ERROR_SETUP,
+                         "%s has rows that its source's snapshot lacks, and that may be yours or "
+                         "another topic's; give --other-rows delete to make it equal to the "
+                         "source, or --other-rows keep to merge snapshots into it",
+                         held->name);
+    return error_set(err, stage ? ERROR_SETUP : ERROR_READ,
+                     "all rows of %s would be deleted, and some may be yours or another topic's; "
+                     "give --other-rows delete, or give this source a table of its own with "
+                     "--table %s=OTHER_NAME",
+                     held->name, table->name);
+}
