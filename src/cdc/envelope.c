@@ -309,7 +309,8 @@ static bool send_half(struct envelope *envelope, const struct row_change *whole,
     return send_change(envelope, &half, err);
 }
 
-static void add_header(struct envelope *envelope, struct row_change *change, const char *name, struct slice value)
+static void add_header(struct envelope *envelope, struct row_change *change, const char *name,
+                       struct slice value)
 {
     bool is_copied = change->headers == envelope->headers;
     envelope->headers =

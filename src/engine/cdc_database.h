@@ -41,7 +41,8 @@ struct cdc_database {
     void (*custom_columns)(struct source *source, const char *sql, struct strings *names);
     /* Gives each column's name and default, for a schema and a table; see cdc_try_query. */
     const char *defaults_query;
-    /* Gives the schema and name of the partitioned table above a partition, which is given as SQL. */
+    /* Gives the schema and name of the partitioned table above a partition, which is given as SQL.
+     */
     const char *root_query;
     /* If updates may have NULL for columns that did not change, says so and how to fix it. */
     const char *(*logging_problem)(struct source *source, const char *schema, const char *table);

@@ -26,7 +26,7 @@ enum field_trait {
     FIELD_SCALE_INFERRED = 1 << 6, /* with no schema, from the column as it is now */
     FIELD_MODE_GUESSED = 1 << 7,   /* read as base64, though it was a number too */
     FIELD_IN_KEY = 1 << 8,
-    FIELD_TRUNCATED = 1 << 9, /* a duration, by Debezium's arithmetic */
+    FIELD_TRUNCATED = 1 << 9,    /* a duration, by Debezium's arithmetic */
     FIELD_PACKED_BITS = 1 << 10, /* a bit string came as bytes, which do not give its length */
 };
 

@@ -172,14 +172,6 @@ void applier_reset_window(struct topic_applier *applier)
                         (struct change_order){floor.major + (floor.major > 0), 0});
 }
 
-static bool report_other_topic(const struct topic_applier *applier, struct error *err)
-{
-    return error_advise(err,
-                        "the topic has been made anew, so empty its tables and DELETE FROM " STATE_TABLE
-                        " WHERE topic = '%s'",
-                        applier->key);
-}
-
 /* Kafka's own id of a topic needs librdkafka 2.3. If compaction has removed the last record that
  * was applied, the partition's first is judged: it cannot be later than all that were. */
 enum apply_step applier_check_identity(struct topic_applier *applier,
@@ -195,9 +187,9 @@ enum apply_step applier_check_identity(struct topic_applier *applier,
     if (is_other) {
         error_fill(err, ERROR_SETUP,
                    "the record at partition %d, offset %" PRId64
-                   " of %s is not the one that was applied",
-                   partition->id, record->offset, partition->topic);
-        report_other_topic(applier, err);
+                   " of %s is not the one that was applied, so the topic has been made anew; "
+                   "empty its tables and DELETE FROM " STATE_TABLE " WHERE topic = '%s'",
+                   partition->id, record->offset, partition->topic, applier->key);
         return STEP_FAILED;
     }
     if (check == IDENTITY_BY_FIRST_RECORD)
@@ -224,15 +216,8 @@ static bool start_partition(struct topic_applier *applier, struct apply_partitio
             found = item;
     }
     partition_load(partition, found);
-    int64_t start = json_integer(found, "start");
     arena_free(&arena);
     struct log_cursor *cursor = partition->cursor;
-    if (cursor->start < start && applier->session->log->ops->knows_start_offsets) {
-        error_fill(err, ERROR_SETUP,
-                   "partition %d of %s starts at offset %" PRId64 ", and once started at %" PRId64,
-                   partition->id, partition->topic, cursor->start, start);
-        return report_other_topic(applier, err);
-    }
     if (partition->next > cursor->end)
         return error_set(
             err, ERROR_SETUP,

@@ -44,7 +44,7 @@ static const char *written_name(const struct target_columns *columns)
 }
 
 bool columns_take_name(struct target_columns *columns, const char *sql, const char *shown,
- struct error *err)
+                       struct error *err)
 {
     struct strings *taken = &columns->context->taken;
     const struct captured_table *source = &columns->source;

@@ -55,12 +55,13 @@ static bool check_added(const struct target_columns *columns, const char *name,
     if (cdc_row_find_column(&columns->row, name) != NO_COLUMN ||
         !(replaces_another || (field.schema && field.schema->is_filled)))
         return true;
-    return error_set(err, ERROR_READ,
-                     "the source has a new column %s, and no record gives its values in older rows; %s, "
-                     "or give --allow-gaps to leave them NULL",
-                     name,
-                     replaces_another ? "rename or add the column in the target as in the source"
-                                      : "add the column to the target with the source's default");
+    return error_set(
+        err, ERROR_READ,
+        "the source has a new column %s, and no record gives its values in older rows; %s, "
+        "or give --allow-gaps to leave them NULL",
+        name,
+        replaces_another ? "rename or add the column in the target as in the source"
+                         : "add the column to the target with the source's default");
 }
 
 /* Of the record's fields and their kinds. */
@@ -98,7 +99,8 @@ bool field_history_check(struct field_history *history, struct target_columns *c
         return true;
     bool is_strict = !context->settings->allows_gaps;
     bool may_lack_values = has_rows && !change->has_id && change->operation != OPERATION_READ;
-    bool lacks_field = change->after.schema && count_known_fields(history, columns, change) < history->width;
+    bool lacks_field =
+        change->after.schema && count_known_fields(history, columns, change) < history->width;
     size_t index = 0;
     JSON_EACH (member, change->after.root) {
         struct document field = member_with_schema(change->after, member, index++);

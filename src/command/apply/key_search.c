@@ -49,8 +49,7 @@ static void add_condition(const struct key_query *query, const struct value *key
 }
 
 bool key_search_any(struct target_columns *columns, const struct target_changes *changes,
-                    const struct value *const *keys, size_t count, bool *has_row,
-                    struct error *err)
+                    const struct value *const *keys, size_t count, bool *has_row, struct error *err)
 {
     const struct key_query query = {.columns = columns, .changes = changes};
     struct buffer condition = {0};

@@ -111,7 +111,6 @@ void partition_save(const struct apply_partition *partition, struct arena *arena
     json_add_integer(arena, item, "known_offset", partition->known_offset);
     json_add_integer(arena, item, "known_hash", (int64_t)partition->known_hash);
     json_add_integer(arena, item, "latest_sent", partition->latest_sent);
-    json_add_integer(arena, item, "start", partition->cursor->start);
     if (partition->lob_column)
         early_lobs_save(&partition->early_lobs, arena,
                         json_add(arena, item, "early_lobs", JSON_ARRAY));

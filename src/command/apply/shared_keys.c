@@ -19,8 +19,8 @@ struct created_row {
     bool is_likely_shared; /* it is of a key change, or its key is known to be deferrable */
     bool is_told;          /* its producer would have said so */
     bool has_placeholder, has_old_row; /* the second if its large values came from that */
-    bool is_unclear;       /* an update may have been of the other row */
-    const struct target_row *earlier; /* what was pending for the key, or NULL */
+    bool is_unclear;                   /* an update may have been of the other row */
+    const struct target_row *earlier;  /* what was pending for the key, or NULL */
 };
 
 static struct created_row *add_row(struct shared_keys *keys, struct created_row row)
@@ -270,15 +270,15 @@ void shared_keys_load(struct shared_keys *keys, const struct json *array)
         struct change_order key = order_load(item, "key"), created = order_load(item, "created");
         bool is_equal = json_is(json_get(item, "is_equal"), JSON_TRUE);
         const struct created_row *row = add_row(
-            keys,
-            (struct created_row){.key = (uint128)key.major << 64 | key.minor,
-                                 .transaction = created.major,
-                                 .image = created.minor,
-                                 .order = order_load(item, "position"),
-                                 .partition = (int32_t)json_integer(item, "partition"),
-                                 .is_unclear = json_is(json_get(item, "is_unclear"), JSON_TRUE),
-                                 .has_placeholder = json_is(json_get(item, "has_placeholder"), JSON_TRUE),
-                                 .other = is_equal ? OTHER_EQUAL : OTHER_OVERWRITTEN});
+            keys, (struct created_row){
+                      .key = (uint128)key.major << 64 | key.minor,
+                      .transaction = created.major,
+                      .image = created.minor,
+                      .order = order_load(item, "position"),
+                      .partition = (int32_t)json_integer(item, "partition"),
+                      .is_unclear = json_is(json_get(item, "is_unclear"), JSON_TRUE),
+                      .has_placeholder = json_is(json_get(item, "has_placeholder"), JSON_TRUE),
+                      .other = is_equal ? OTHER_EQUAL : OTHER_OVERWRITTEN});
         note_transaction(keys, row->partition, row->transaction);
     }
 }

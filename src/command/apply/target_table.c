@@ -396,6 +396,7 @@ void target_table_load(struct target_table *table, const struct json *item)
         struct change_order id = order_load(entry, "row");
         add_early_delete(table, (struct early_delete){{id.major, id.minor},
                                                       json_integer(entry, "copies"),
-                                                      order_load(entry, "position"), 0});
+                                                      order_load(entry, "position"),
+                                                      0});
     }
 }

@@ -34,11 +34,11 @@ struct target_table {
     struct truncate_position emptied_at;
     struct change_order snapshot; /* the latest, if it has no key */
     bool has_snapshot_start;
-    bool was_left_out;              /* some of its records were, as it was not wanted */
-    bool skips_snapshot, has_changes;    /* see parents.c */
-    bool is_rewound;                /* partitions last went back for it */
-    struct change_order without_id; /* the latest change with no key and no id */
-    uint64_t only_run;              /* of all its changes with no key and no position */
+    bool was_left_out;                /* some of its records were, as it was not wanted */
+    bool skips_snapshot, has_changes; /* see parents.c */
+    bool is_rewound;                  /* partitions last went back for it */
+    struct change_order without_id;   /* the latest change with no key and no id */
+    uint64_t only_run;                /* of all its changes with no key and no position */
     enum other_rows other_rows;
     char *target; /* the target's table, as SQL; NULL until it has been found */
     struct snapshot_sample sample;

@@ -108,7 +108,13 @@ def test_as_strings_they_arrive_whole(postgres, new_database, new_capture, schem
     assert_copied(capture, target)
     assert capture.assert_verified().out.count("Limit") == 1  # that delivery is not checked
     postgres.execute("DROP PUBLICATION dbz_publication")
-    changes = {"b": "'10'", "p": "(2, 'x y')", "l": "'1/2'", "spans": "'{}'", "area": "box '0,0,2,2'"}
+    changes = {
+        "b": "'10'",
+        "p": "(2, 'x y')",
+        "l": "'1/2'",
+        "spans": "'{}'",
+        "area": "box '0,0,2,2'",
+    }
     postgres.execute(f"UPDATE t SET ({', '.join(changes)}) = ({', '.join(changes.values())})")
     outcome = capture.verify()
     assert outcome.result == "FAIL"

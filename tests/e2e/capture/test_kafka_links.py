@@ -1,8 +1,7 @@
 """Kafka's topics and connections, where they could lose a record or hide a fault."""
 
-import signal
-
 import json
+import signal
 
 import pytest
 

@@ -117,8 +117,8 @@ static const char OTHERS[] = TABLES
     "pg_inherits i ON inhrelid = lineage.oid JOIN pg_class c ON c.oid = inhrelid AND "
     "relispartition";
 
-static const char PUBLICATION[] =
-    "SELECT concat(p.oid, ' ', p.xmin) FROM (SELECT) one LEFT JOIN pg_publication p ON pubname = $1";
+static const char PUBLICATION[] = "SELECT concat(p.oid, ' ', p.xmin) FROM (SELECT) one LEFT JOIN "
+                                  "pg_publication p ON pubname = $1";
 
 void table_facts_free(struct table_facts *facts)
 {
@@ -275,7 +275,8 @@ static bool take_rows(struct facts_reading *reading, PGresult *found,
     return postgres_done(found);
 }
 
-static bool read_publication(struct catalog_facts *facts, PGconn *connection, const char *name, struct error *err)
+static bool read_publication(struct catalog_facts *facts, PGconn *connection, const char *name,
+                             struct error *err)
 {
     PGresult *found = postgres_query(connection, PUBLICATION, (const char *[]){name, NULL}, err);
     if (found)
