@@ -10,11 +10,13 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/threads.h"
 #include "cdc/log/file/line.h"
 #include "cdc/log/writer.h"
 #include "service/service.h"
 
 enum { READ_SIZE = 1 << 15, SCAN_READ_SIZE = 1 << 18, FIRST_SPAN = 1 << 15, SEGMENT_LIMIT = 512 };
+enum { RANGE_SIZE = 4 << 20, RANGE_LINE_LIMIT = 1 << 18, MOST_RANGES = 4 };
 
 struct file_segment {
     uint64_t start, end;
@@ -43,6 +45,25 @@ struct file_log {
     uint64_t indexed_size, marked_size, scanned_size;
     struct file_partition *indexes;
     size_t index_count, last_index;
+};
+
+/* What the index needs of a line. */
+struct file_line {
+    const char *topic; /* NULL if the line is blank */
+    int32_t partition;
+    int64_t offset;
+    uint64_t end;
+};
+
+/* The lines that start in a range of bytes, which one thread parses for the index. */
+struct file_range {
+    _Alignas(64) const struct file_log *file;
+    uint64_t start, end, file_size;
+    struct file_window window;
+    struct line_reader reader;
+    struct buffer lines; /* of struct file_line */
+    struct arena topics;
+    bool is_whole;
 };
 
 struct file_cursor {
@@ -129,12 +150,14 @@ static void merge_segments(struct file_partition *index)
     }
 }
 
-static void index_line(struct file_log *file, const char *topic, const struct line_reader *line,
-                       uint64_t end)
+static void index_line(struct file_log *file, struct file_line line)
 {
-    size_t number = find_index(file, topic, line->partition);
+    uint64_t start = file->indexed_size, end = file->indexed_size = line.end;
+    if (!line.topic)
+        return;
+    size_t number = find_index(file, line.topic, line.partition);
     struct file_partition *index = &file->indexes[number];
-    int64_t offset = line->offset, highest = offset;
+    int64_t offset = line.offset, highest = offset;
     if (!index->count)
         index->first_offset = offset;
     else if (index->segments[index->count - 1].last_offset > offset)
@@ -142,10 +165,73 @@ static void index_line(struct file_log *file, const char *topic, const struct li
     if (!index->count || end - index->segments[index->count - 1].start > index->span) {
         if (index->count == SEGMENT_LIMIT)
             merge_segments(index);
-        ARRAY_PUSH(index->segments, index->count)->start = file->indexed_size;
+        ARRAY_PUSH(index->segments, index->count)->start = start;
     }
     index->segments[index->count - 1].end = end;
     index->segments[index->count - 1].last_offset = highest;
+}
+
+static bool parse_range(struct parallel *parallel, unsigned worker, struct error *err)
+{
+    struct file_range *range = (struct file_range *)parallel->context + worker;
+    const struct file_log *file = range->file;
+    struct slice line = {0};
+    const char *topic, *kept = "";
+    range->lines.length = 0;
+    range->is_whole = false;
+    arena_reset(&range->topics);
+    if (worker && !read_line(file, &range->window, range->start - 1, range->file_size, &line, err))
+        return true;
+    for (uint64_t at = range->start + line.length - (worker > 0); at < range->end;) {
+        if (!read_line(file, &range->window, at, range->file_size, &line, err) ||
+            line.data[line.length - 1] != '\n' ||
+            !open_line(file, &range->reader, line, at, &topic, err))
+            return true;
+        at += line.length;
+        if (!topic && at < range->end)
+            continue;
+        if (topic && strcmp(topic, kept) != 0)
+            kept = arena_copy(&range->topics, slice_of(topic)).data;
+        struct file_line parsed = {topic ? kept : NULL, range->reader.partition,
+                                   range->reader.offset, at};
+        buffer_add(&range->lines, &parsed, sizeof parsed);
+    }
+    range->is_whole = true;
+    return true;
+}
+
+/* Indexes a large backlog on several threads. It stops before any line that is long, damaged or
+ * unfinished, and leaves that to index_lines. */
+static void index_ranges(struct file_log *file, uint64_t size)
+{
+    unsigned count = (unsigned)size_min(threads_available(), MOST_RANGES);
+    struct file_range ranges[MOST_RANGES] = {0};
+    struct error ignored;
+    for (bool is_whole = count > 1; is_whole && !service_is_stopping() &&
+                                    size - file->indexed_size >= (uint64_t)count * RANGE_SIZE;) {
+        for (unsigned i = 0; i < count; i++) {
+            ranges[i].file = file;
+            ranges[i].file_size = size;
+            ranges[i].start = file->indexed_size + (uint64_t)i * RANGE_SIZE;
+            ranges[i].end = ranges[i].start + RANGE_SIZE;
+            ranges[i].window.read_size = SCAN_READ_SIZE;
+            ranges[i].window.line_limit = size_min(file->log.settings->memory, RANGE_LINE_LIMIT);
+        }
+        is_whole =
+            parallel_run(&(struct parallel){.work = parse_range, .context = ranges}, count, &ignored);
+        for (unsigned i = 0; is_whole && i < count; i++) {
+            const struct file_line *lines = (const void *)ranges[i].lines.data;
+            for (size_t j = 0; j < ranges[i].lines.length / sizeof *lines; j++)
+                index_line(file, lines[j]);
+            is_whole = ranges[i].is_whole;
+        }
+    }
+    for (unsigned i = 0; i < count; i++) {
+        buffer_free(&ranges[i].window.bytes);
+        line_reader_free(&ranges[i].reader);
+        buffer_free(&ranges[i].lines);
+        arena_free(&ranges[i].topics);
+    }
 }
 
 /* A last line with no line feed may still be being written. */
@@ -169,9 +255,9 @@ static bool index_lines(struct file_log *file, uint64_t size, struct error *err)
             ok = true;
             break;
         }
-        if (ok && topic)
-            index_line(file, topic, &lines, file->indexed_size + line.length);
-        file->indexed_size += line.length;
+        if (ok)
+            index_line(file, (struct file_line){topic, lines.partition, lines.offset,
+                                                file->indexed_size + line.length});
     }
     line_reader_free(&lines);
     buffer_free(&window.bytes);
@@ -209,6 +295,7 @@ static bool file_refresh_metadata(struct log *log, struct error *err)
     if ((uint64_t)opened.st_size < file->indexed_size || stat(path, &named) != 0 ||
         named.st_ino != opened.st_ino)
         return was_replaced(file, err);
+    index_ranges(file, (uint64_t)opened.st_size);
     return index_lines(file, (uint64_t)opened.st_size, err);
 }
 
