@@ -13,6 +13,8 @@ enum {
     MOST_BUCKET_BITS = 16,
     INSERTION_SORT_LIMIT = 48,
     PREFETCH_DISTANCE = 8,
+    PREFETCH_BYTES = 256,
+    CACHE_LINE = 64,
 };
 static const size_t LARGEST_SHARE = (size_t)1 << 31; /* offsets have 32 bits */
 
@@ -167,9 +169,14 @@ static void advance_in_memory(struct sorter_cursor *cursor)
     const struct sorter_writer *writer = cursor->writer;
     const struct sorter_entry *entries = (const void *)writer->entries.data;
     size_t count = entry_count(writer);
-    if (cursor->position + PREFETCH_DISTANCE < count)
-        __builtin_prefetch(writer->bytes.data +
-                           entries[cursor->position + PREFETCH_DISTANCE].offset);
+    if (cursor->position + PREFETCH_DISTANCE < count) {
+        const struct sorter_entry *later = &entries[cursor->position + PREFETCH_DISTANCE];
+        const char *bytes = writer->bytes.data + later->offset;
+        size_t length = size_min(later->length, PREFETCH_BYTES);
+        for (size_t at = 0; at < length; at += CACHE_LINE)
+            __builtin_prefetch(bytes + at);
+        __builtin_prefetch(bytes + length);
+    }
     if (cursor->position < count)
         cursor->record = entry_record(writer, &entries[cursor->position++]);
 }

@@ -30,9 +30,12 @@ static const struct slice field_names[ORIGIN_FIELD_COUNT] = {
 
 void origin_set(struct origin *origin, struct slice name, struct slice text)
 {
-    for (size_t i = 0; text.length && i < ORIGIN_FIELD_COUNT; i++) {
-        if (name.length == field_names[i].length && *name.data == *field_names[i].data &&
-            slice_equal(name, field_names[i])) {
+    if (!text.length)
+        return;
+    /* Unrolled, so that each name is compared as a constant. */
+#pragma GCC unroll 32
+    for (size_t i = 0; i < ORIGIN_FIELD_COUNT; i++) {
+        if (slice_equal(field_names[i], name)) {
             origin->fields[i] = text;
             return;
         }

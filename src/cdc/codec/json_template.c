@@ -117,10 +117,25 @@ static void learn(struct json_template *template, struct slice given)
 /* Filling one in. Whatever is unusual, such as a \u escape, does not fit, and goes to the parser.
  */
 
+static inline bool have_same_ends(const char *a, const char *b, size_t length, size_t size)
+{
+    return memcmp(a, b, size) == 0 && memcmp(a + length - size, b + length - size, size) == 0;
+}
+
+/* Most pieces are short, and a memcmp of a constant size needs no call. */
+static inline bool starts_with(const char *text, struct slice wanted)
+{
+    if (wanted.length < 4 || wanted.length > 32)
+        return memcmp(text, wanted.data, wanted.length) == 0;
+    if (wanted.length >= 16)
+        return have_same_ends(text, wanted.data, wanted.length, 16);
+    return wanted.length >= 8 ? have_same_ends(text, wanted.data, wanted.length, 8)
+                              : have_same_ends(text, wanted.data, wanted.length, 4);
+}
+
 static inline bool skip_exactly(struct scalar_copy *copy, struct slice wanted)
 {
-    if ((size_t)(copy->end - copy->at) < wanted.length ||
-        memcmp(copy->at, wanted.data, wanted.length) != 0)
+    if ((size_t)(copy->end - copy->at) < wanted.length || !starts_with(copy->at, wanted))
         return false;
     copy->at += wanted.length;
     return true;
@@ -147,39 +162,62 @@ static inline uint64_t bytes_below(uint64_t word, unsigned limit)
     return (word - EACH_BYTE(limit)) & ~word & EACH_BYTE(0x80);
 }
 
+/* Copies the word's bytes before the first that `stops` has a bit in, and counts them. */
+static inline size_t copy_word(struct scalar_copy *copy, uint64_t word, uint64_t stops)
+{
+    size_t count = stops ? (size_t)__builtin_ctzll(stops) / 8 : WORD;
+    memcpy(copy->out, &(uint64_t){htole64(word)}, WORD);
+    copy->at += count;
+    copy->out += count;
+    return count;
+}
+
+/* A string with an escape is likely to be JSON, with many more. Their places repeat from text to
+ * text, so a branch for each byte is predicted, and costs less than a search for each. */
+static bool copy_escaped(struct scalar_copy *copy, uint64_t *seen)
+{
+    static const char unescaped[256] = {
+        ['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+        ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    const uint8_t *at = (const uint8_t *)copy->at, *end = (const uint8_t *)copy->end;
+    char *out = copy->out;
+    unsigned bits = 0;
+    for (; at < end; at++) {
+        unsigned byte = *at;
+        if (byte == '\\') {
+            if (++at == end || !unescaped[*at])
+                return false;
+            byte = (uint8_t)unescaped[*at];
+        } else if (byte <= '"' && byte != ' ' && byte != '!') {
+            break;
+        }
+        bits |= byte;
+        *out++ = (char)byte;
+    }
+    *seen |= bits;
+    copy->at = (const char *)at;
+    copy->out = out;
+    return true;
+}
+
 /* Copies up to a string's closing quote, or the end. */
 static inline bool copy_characters(struct scalar_copy *copy)
 {
-    static const char unescaped[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
-                                        ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
-    const char *at = copy->at, *end = copy->end;
-    char *out = copy->out;
+    const char *start = copy->out;
     uint64_t seen = 0;
-    for (;;) {
-        uint64_t word = load_word(at, end);
+    for (size_t plain = WORD; plain == WORD;) {
+        uint64_t word = load_word(copy->at, copy->end);
         uint64_t stops = bytes_below(word ^ EACH_BYTE('"'), 1) |
                          bytes_below(word ^ EACH_BYTE('\\'), 1) | bytes_below(word, ' ');
-        memcpy(out, &(uint64_t){htole64(word)}, WORD);
         seen |= word;
-        if (!stops) {
-            at += WORD;
-            out += WORD;
-            continue;
-        }
-        size_t plain = (size_t)__builtin_ctzll(stops) / 8;
-        at += plain;
-        out += plain;
-        if (at == end || *at == '"')
-            break;
-        if (*at != '\\' || end - at < 2 || !unescaped[(uint8_t)at[1]])
-            return false;
-        *out++ = unescaped[(uint8_t)at[1]];
-        at += 2;
+        plain = copy_word(copy, word, stops);
     }
-    struct slice copied = {copy->out, (size_t)(out - copy->out)};
-    copy->at = at;
-    copy->out = out;
-    return !(seen & EACH_BYTE(0x80)) || text_is_utf8(copied);
+    if (copy->at < copy->end && *copy->at == '\\' && !copy_escaped(copy, &seen))
+        return false;
+    if (copy->at < copy->end && *copy->at != '"')
+        return false;
+    return !(seen & EACH_BYTE(0x80)) ||
+           text_is_utf8((struct slice){start, (size_t)(copy->out - start)});
 }
 
 static inline void end_text(struct json *node, enum json_kind kind, const char *start,
@@ -237,10 +275,7 @@ static inline bool copy_digits(struct scalar_copy *copy)
     for (size_t count = WORD; count == WORD;) {
         uint64_t word = load_word(copy->at, copy->end), values = word ^ EACH_BYTE('0');
         uint64_t stops = ((values + EACH_BYTE(0x80 - 10)) | values) & EACH_BYTE(0x80);
-        count = stops ? (size_t)__builtin_ctzll(stops) / 8 : WORD;
-        memcpy(copy->out, &(uint64_t){htole64(word)}, WORD);
-        copy->at += count;
-        copy->out += count;
+        count = copy_word(copy, word, stops);
     }
     return copy->at > start;
 }
