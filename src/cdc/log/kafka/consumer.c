@@ -3,13 +3,14 @@
  * So a cursor starts with small fetches, and changes their size by what they turn out to cost. */
 #include "cdc/log/kafka/consumer.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/threads.h"
 
 enum {
     LEAST_CURSOR_MEMORY = 64 << 10,
-    MOST_CURSOR_MEMORY = 16 << 20,
+    MOST_CURSOR_MEMORY = 8 << 20,
     SMALL_FETCH_BYTES = 16 << 10,
     /* A larger response is mapped afresh each time, which costs more than a round trip. */
     LARGEST_FETCH_BYTES = 1000000,
@@ -112,6 +113,8 @@ static bool open_consumer(struct kafka_log *kafka, enum kafka_fetch_size size, s
         {"reconnect.backoff.max.ms", "1000", false},
         {0},
     };
+    /* Else malloc gives a queue's pages back each time it drains, and they fault in afresh. */
+    mallopt(M_TRIM_THRESHOLD, (int)kafka->cursor_memory * 2);
     bool ok = kafka_client_open(&kafka->consumers[size], RD_KAFKA_CONSUMER, settings, own, err);
     free(fetch);
     free(queued_kilobytes);
