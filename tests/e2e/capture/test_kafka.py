@@ -64,7 +64,7 @@ def test_sasl_over_tls_from_the_connectors_overrides(postgres, new_capture, kafk
 
 def test_a_record_that_the_broker_refuses_stops_it_and_is_not_lost(postgres, new_capture, kafka):
     postgres.execute(ITEMS)
-    capture = new_capture(kafka=kafka)
+    capture = new_capture({"producer.override.compression.type": "none"}, kafka=kafka)
     kafka.create_topic(capture.topic("items"), 1, {"max.message.bytes": "5000"})
     capture.catch_up()
     postgres.execute("INSERT INTO items VALUES (3, repeat('x', 9000))")

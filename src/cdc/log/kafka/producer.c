@@ -1,5 +1,6 @@
 /* An idempotent producer that partitions as Java's does. Only failures are reported back, and a
  * failed record counts as queued until its report is read, so an empty queue means success. */
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -11,6 +12,7 @@
 
 enum { QUERY_MILLISECONDS = 4000, PING_MILLISECONDS = 2000 };
 enum { CONNECT_SECONDS = 15, DRAIN_SECONDS = 10, WAIT_MILLISECONDS = 20 };
+enum { QUEUE_BYTES = 32 << 20 };
 
 static const struct kafka_property own_properties[] = {
     {"enable.idempotence", "true", false},
@@ -20,6 +22,9 @@ static const struct kafka_property own_properties[] = {
     {"message.timeout.ms", "0", true},
     {"partitioner", "murmur2_random", false},
     {"linger.ms", "10", false},
+    /* Records repeat their schemas and names, so this saves the client and the broker more CPU than
+     * it costs. */
+    {"compression.codec", "lz4", false},
     {"message.max.bytes", "33000000", false},
     {"queue.buffering.max.kbytes", "32768", false},
     {"queue.buffering.max.messages", "20000", false},
@@ -341,6 +346,8 @@ struct log_writer *kafka_producer_open(const struct log_settings *settings,
     struct kafka_producer *producer = mem_alloc(1, sizeof *producer);
     *producer = (struct kafka_producer){
         .base.ops = &ops, .connector = connector, .timeout = settings->timeout};
+    /* Else malloc gives the queue's pages back each time it drains, and they fault in afresh. */
+    mallopt(M_TRIM_THRESHOLD, QUEUE_BYTES);
     if (kafka_client_open(&producer->client, RD_KAFKA_PRODUCER, settings, own_properties, err)) {
         producer->reports = rd_kafka_queue_get_main(producer->client.handle);
         if (connect_to_cluster(producer, err))

@@ -50,6 +50,7 @@ static const struct renaming {
     {"ssl.truststore.certificates", "ssl.ca.pem"},
     {"ssl.keystore.key", "ssl.key.pem"},
     {"ssl.keystore.certificate.chain", "ssl.certificate.pem"},
+    {"compression.type", "compression.codec"},
     {"fetch.max.wait.ms", "fetch.wait.max.ms"},
 };
 
