@@ -32,7 +32,7 @@ void origin_set(struct origin *origin, struct slice name, struct slice text)
 {
     if (!text.length)
         return;
-    /* Unrolled, so that each name is compared as a constant. */
+        /* Unrolled, so that each name is compared as a constant. */
 #pragma GCC unroll 32
     for (size_t i = 0; i < ORIGIN_FIELD_COUNT; i++) {
         if (slice_equal(field_names[i], name)) {

@@ -176,9 +176,8 @@ static inline size_t copy_word(struct scalar_copy *copy, uint64_t word, uint64_t
  * text, so a branch for each byte is predicted, and costs less than a search for each. */
 static bool copy_escaped(struct scalar_copy *copy, uint64_t *seen)
 {
-    static const char unescaped[256] = {
-        ['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
-        ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    static const char unescaped[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                        ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
     const uint8_t *at = (const uint8_t *)copy->at, *end = (const uint8_t *)copy->end;
     char *out = copy->out;
     unsigned bits = 0;

@@ -217,8 +217,8 @@ static void index_ranges(struct file_log *file, uint64_t size)
             ranges[i].window.read_size = SCAN_READ_SIZE;
             ranges[i].window.line_limit = size_min(file->log.settings->memory, RANGE_LINE_LIMIT);
         }
-        is_whole =
-            parallel_run(&(struct parallel){.work = parse_range, .context = ranges}, count, &ignored);
+        is_whole = parallel_run(&(struct parallel){.work = parse_range, .context = ranges}, count,
+                                &ignored);
         for (unsigned i = 0; is_whole && i < count; i++) {
             const struct file_line *lines = (const void *)ranges[i].lines.data;
             for (size_t j = 0; j < ranges[i].lines.length / sizeof *lines; j++)

@@ -10,7 +10,8 @@
 #include "service/service.h"
 
 enum { REQUEST_MILLISECONDS = 30000, POLL_MILLISECONDS = 200, TOPICS_PER_REQUEST = 100 };
-static const double AWAIT_SECONDS = 5, AWAIT_PAUSE = 0.02;
+static const double AWAIT_SECONDS = 5, AWAIT_PAUSE = 0.02, PAUSE_PER_TOPIC = 0.002,
+                    LONGEST_PAUSE = 0.5;
 static const char DEFAULT_GROUP[] = "topic.creation.default.";
 
 static bool is_listed(const struct properties *connector, const char *group, const char *list,
@@ -173,7 +174,7 @@ bool kafka_create_topics(struct kafka_client *client, const struct properties *c
 void kafka_await_topics(struct kafka_client *client)
 {
     int fewest = INT32_MAX;
-    for (double end = INFINITY; clock_seconds() < end; clock_sleep(AWAIT_PAUSE)) {
+    for (double end = INFINITY; clock_seconds() < end;) {
         const struct rd_kafka_metadata *metadata;
         if (service_is_stopping() ||
             rd_kafka_metadata(client->handle, false, NULL, &metadata, (int)AWAIT_SECONDS * 1000))
@@ -189,5 +190,7 @@ void kafka_await_topics(struct kafka_client *client)
             fewest = missing;
             end = clock_seconds() + AWAIT_SECONDS;
         }
+        /* Asking about many topics takes the time that the broker needs to create them. */
+        service_sleep(fmin(AWAIT_PAUSE + missing * PAUSE_PER_TOPIC, LONGEST_PAUSE));
     }
 }

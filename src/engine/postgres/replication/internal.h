@@ -31,7 +31,7 @@ struct snapshot_table {
     struct tracked_table *tracked;
     struct known_table relation;
     char *copy; /* the statement */
-    bool is_empty;
+    bool is_empty, is_large;
 };
 
 /* The table that is being read. */

@@ -7,7 +7,7 @@
 #include "engine/postgres/queries.h"
 #include "engine/postgres/replication/internal.h"
 
-enum { ROWS_PER_STEP = 1024, LOCK_MILLISECONDS = 5000 };
+enum { ROWS_PER_STEP = 1024, LOCK_MILLISECONDS = 5000, SMALL_TABLE_BYTES = 1 << 18 };
 
 /* This transaction commits after the snapshot, so a reader that sees its id sees the snapshot. */
 static const char STAMP[] = "SELECT (extract(epoch FROM now()) * 1000000)::bigint, "
@@ -86,7 +86,8 @@ static bool lock_table(PGconn *connection, const struct catalog_table *table,
                        struct snapshot_table *own, struct error *err)
 {
     char *select = select_rows(table, &own->relation);
-    char *probe = mem_format("SELECT EXISTS (%s), $1::regclass::oid", select);
+    char *probe =
+        mem_format("SELECT EXISTS (%s), $1::regclass::oid, pg_table_size($1::regclass)", select);
     own->copy = mem_format("COPY (%s) TO STDOUT", select);
     PGresult *found = postgres_query(connection, probe, (const char *[]){table->sql, NULL}, err);
     free(select);
@@ -98,6 +99,7 @@ static bool lock_table(PGconn *connection, const struct catalog_table *table,
                 error_has_sqlstate(err, "40P01")) &&
                report_altered(table->sql, err);
     own->is_empty = !postgres_bool(found, 0, 0);
+    own->is_large = table->is_partitioned || postgres_number(found, 0, 2) > SMALL_TABLE_BYTES;
     bool is_same = postgres_number(found, 0, 1) == table->relation.oid;
     PQclear(found);
     return is_same || report_altered(table->sql, err);
@@ -257,8 +259,8 @@ static bool copy_rows(struct postgres_reader *reader, const struct snapshot_tabl
         copy->is_reading = true;
         copy->values =
             mem_alloc(table->relation.version->table->column_count + 1, sizeof(struct value));
-        /* A crash during this table is not to cost those that are finished. */
-        if (!capture_checkpoint(reader->capture, err) ||
+        /* A crash during a large table is not to cost those that are finished. */
+        if ((table->is_large && !capture_checkpoint(reader->capture, err)) ||
             !postgres_done(postgres_query(connection, table->copy, NULL, err)))
             return false;
     }
