@@ -51,7 +51,10 @@ static struct table *describe_transformed(const struct table *base, const char *
             buffer_addf(&list, "(%s\n) AS ", expressions[i]);
         else if (base->columns[i].skip_reason)
             buffer_add_text(&list, "NULL AS ");
-        dialect->add_name(&list, base->columns[i].name);
+        if (expressions[i] || base->columns[i].skip_reason)
+            dialect->add_name(&list, base->columns[i].name);
+        else
+            sql_add_column(&list, base, &base->columns[i]);
     }
     struct table *query = describe_select(base, buffer_text(&list), base->where, err);
     buffer_free(&list);

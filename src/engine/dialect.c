@@ -2,10 +2,25 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
 
 void sql_add_name(struct buffer *out, const char *name)
 {
     buffer_add_quoted(out, slice_of(name), '"');
+}
+
+/* An engine that takes the bare name of a table for its whole row gives a column of that name
+ * `no_pushdown`. The table's SQL ends with its name or alias. */
+void sql_add_column(struct buffer *out, const struct table *table, const struct column *column)
+{
+    struct buffer name = {0};
+    table->source->dialect->add_name(&name, column->name);
+    const char *last = strrchr(table->sql, table->is_query ? ' ' : '.');
+    if (column->no_pushdown && last &&
+        strcasecmp(last + 1, table->is_query ? column->name : buffer_text(&name)) == 0)
+        buffer_addf(out, "%s.", last + 1);
+    buffer_add_slice(out, buffer_slice(&name));
+    buffer_free(&name);
 }
 
 /* A comment at the end of users' SQL would swallow the bracket. */

@@ -63,6 +63,14 @@ struct sql_dvt_rules {
     bool arrays_are_nullable; /* whatever the catalog says */
 };
 
+/* For an engine that forbids some names even in quotes. */
+struct sql_naming {
+    /* The nearest that is allowed. The caller frees it. */
+    char *(*table_name)(const char *wanted), *(*column_name)(const char *wanted);
+    /* Whether a column may have been given its name in place of `wanted`. */
+    bool (*stands_for)(const char *column, const char *wanted);
+};
+
 struct sql_dialect {
     const char *name;
     const char *begin, *commit; /* the first and last lines of a repair script */
@@ -81,13 +89,14 @@ struct sql_dialect {
     struct sql_functions functions;
     struct sql_dvt_rules dvt;
     bool orders_text_as_utf8;   /* `by_code_point` does so beyond ASCII too */
-    const char *encoding_query; /* optional, in place of that: it does so if this gives UTF8 */
+    const char *encoding_query; /* optional, in place of that: gives UTF8, UTF16 or another */
 
     /* Optional queries with one column of names. */
     const char *list_schemas;   /* if source_ops.list_schemas may give only the endpoint's own */
     const char *list_views;     /* @ is the schema, as a literal */
     bool list_views_takes_name; /* or else as a quoted name */
 
+    const struct sql_naming *naming; /* optional */
     void (*add_name)(struct buffer *out, const char *name);
     /* For an engine that has a target: a type that holds the column's values exactly. */
     void (*add_type)(struct buffer *out, const struct column *column);
@@ -126,3 +135,5 @@ struct sql_name {
 /* Free the name even on failure. */
 bool sql_name_parse(struct sql_name *name, const char *text, struct error *err);
 void sql_name_free(struct sql_name *name);
+/* Appends what names the column in a query of its table. */
+void sql_add_column(struct buffer *out, const struct table *table, const struct column *column);

@@ -195,6 +195,16 @@ def test_repair_sql_matches_exactly_under_a_collation_and_a_shadowing_name(googl
     assert "CAST(`T`.`T` AS BYTES) = CAST('A' AS BYTES)" in script.read_text()
 
 
+def test_a_column_named_like_its_table_is_itself_beside_an_expression(bigquery, google):
+    bigquery.create("status", {"id": "integer", "status": "text"}, [[1, "new"]], ["id"])
+    bigquery.create("copy", {"id": "integer", "status": "text"}, [[2, "new"]], ["id"])
+    google.relay_to = bigquery.server
+    flags = ["--table", "status=copy", "--key", "id", "--source-expr", "id=id + 1"]
+    env = {"BIGQUERY_EMULATOR_HOST": google.url}
+    assert diff(bigquery.endpoint, bigquery.endpoint, *flags, env=env).result == "PASS"
+    assert any(b"AS `id`, `status`.`status` FROM" in each.body for each in google.seen("insert"))
+
+
 @pytest.mark.parametrize(
     ("kind", "cell"),
     [

@@ -10,8 +10,8 @@ enum { MOST_COLUMNS = 32 };
 static void print_rows(struct buffer *out, const struct table *table, const struct batch *batch)
 {
     struct scratch scratch = {0};
-    for (size_t i = 0; i < batch->rows * batch->columns; i++) {
-        struct rule rule = {.family = table->columns[i % batch->columns].type.family};
+    for (size_t i = 0; i < batch->rows * table->column_count; i++) {
+        struct rule rule = {.family = table->columns[i % table->column_count].type.family};
         struct value canonical = rule_read(&rule, &batch->cells[i], &scratch);
         rule_format(out, &rule, &canonical);
         buffer_add_char(out, '\n');

@@ -48,6 +48,7 @@ static const struct option field_options[] = {
     FIELD(20, "--max-bytes-billed", "BigQuery, not in DVT: the most bytes that a query may bill"),
     FIELD(21, "--time-travel", "BigQuery, not in DVT: false reads each table as it is"),
     FIELD(22, "--trust-policies", "BigQuery, not in DVT: true if no policy hides data from it"),
+    FIELD(23, "--storage-api", "BigQuery, not in DVT: false uses only the REST API"),
     {0},
 };
 

@@ -31,17 +31,12 @@ const char *dvt_sql_name(struct arena *arena, const struct source *source, const
     return arena_take_text(arena, &sql);
 }
 
-/* An engine that takes the bare name of a table for its whole row gives a column of that name
- * `no_pushdown`. The table's SQL ends with its name or alias. */
 const char *dvt_sql_column(struct arena *arena, const struct table *table,
                            const struct column *column)
 {
-    const char *name = dvt_sql_name(arena, table->source, column->name);
-    const char *last = strrchr(table->sql, table->is_query ? ' ' : '.');
-    if (!column->no_pushdown || !last ||
-        strcasecmp(last + 1, table->is_query ? column->name : name) != 0)
-        return name;
-    return arena_format(arena, "%s.%s", last + 1, name);
+    struct buffer sql = {0};
+    sql_add_column(&sql, table, column);
+    return arena_take_text(arena, &sql);
 }
 
 /* Places and ranges are compared as text, but take none of its functions. */
