@@ -42,12 +42,16 @@ void cdc_row_free(struct cdc_row *row)
     free(row->key);
 }
 
+enum column_match { MATCH_EXACT, MATCH_FOLDED, MATCH_RESPELLED };
+
 /* `is_taken` is by column, and may be NULL. The search starts at `first`, and wraps. */
-static size_t find_column(const struct cdc_row *row, const char *name, bool folds_case,
+static size_t find_column(const struct cdc_row *row, const char *name, enum column_match match,
                           const bool *is_taken, size_t first)
 {
-    bool (*is_equal)(const char *, const char *) = folds_case ? text_equal_folded : text_equal;
-    for (size_t step = 0; step < row->column_count; step++) {
+    bool (*is_equal)(const char *, const char *) = match == MATCH_EXACT    ? text_equal
+                                                   : match == MATCH_FOLDED ? text_equal_folded
+                                                                           : row->stands_for;
+    for (size_t step = 0; is_equal && step < row->column_count; step++) {
         size_t i = (first + step) % row->column_count;
         if (is_taken && is_taken[i])
             continue;
@@ -59,17 +63,25 @@ static size_t find_column(const struct cdc_row *row, const char *name, bool fold
 
 size_t cdc_row_find_column(const struct cdc_row *row, const char *name)
 {
-    size_t column = find_column(row, name, false, NULL, 0);
-    return column != NO_COLUMN ? column : find_column(row, name, true, NULL, 0);
+    size_t column = NO_COLUMN;
+    for (enum column_match match = MATCH_EXACT; column == NO_COLUMN && match <= MATCH_RESPELLED;
+         match++)
+        column = find_column(row, name, match, NULL, 0);
+    return column;
 }
 
-/* Each column takes one field: the one with its exact name, else one in another letter case. A
- * field that is named like metadata comes last. */
+/* Each column takes one field: the one with its exact name, else one in another letter case, else a
+ * respelled one. A field that is named like metadata comes last. */
 static void match_columns(const struct cdc_row *row, struct cdc_row_layout *layout)
 {
     static const struct {
-        bool is_metadata, folds_case;
-    } passes[] = {{false, false}, {false, true}, {true, false}, {true, true}};
+        bool is_metadata;
+        enum column_match match;
+    } passes[] = {{false, MATCH_EXACT},
+                  {false, MATCH_FOLDED},
+                  {false, MATCH_RESPELLED},
+                  {true, MATCH_EXACT},
+                  {true, MATCH_FOLDED}};
     bool *is_taken = mem_alloc(row->column_count, sizeof *is_taken);
     for (size_t i = 0; i < layout->count; i++) {
         struct cdc_row_binding *binding = &layout->bindings[i];
@@ -85,7 +97,7 @@ static void match_columns(const struct cdc_row *row, struct cdc_row_layout *layo
             if (binding->column != NO_COLUMN || binding->is_unknown == passes[pass].is_metadata)
                 continue;
             binding->column =
-                find_column(row, binding->name.data, passes[pass].folds_case, is_taken, next);
+                find_column(row, binding->name.data, passes[pass].match, is_taken, next);
             if (binding->column == NO_COLUMN)
                 continue;
             binding->is_unknown = false;

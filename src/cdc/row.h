@@ -42,12 +42,14 @@ struct cdc_row_layout {
     bool has_unknown_field; /* that has yet to be noted */
 };
 
-/* The caller sets the first four, and zeroes the rest. One thread at a time. */
+/* The caller sets the first five, and zeroes the rest. One thread at a time. */
 struct cdc_row {
     const struct cdc_row_ops *ops;
     void *context;
     const struct connector *connector;
     struct field_reader *values; /* cells live until its arena is reset */
+    /* Optional: whether a column stands for a field whose name the table could not have. */
+    bool (*stands_for)(const char *column, const char *field);
 
     const struct record_field *fields;
     char **field_names; /* what the connector calls each column */
@@ -77,7 +79,8 @@ void cdc_row_free(struct cdc_row *row);
 bool cdc_row_read(struct cdc_row *row, const struct change *change, const struct cdc_lob *lob,
                   struct error *err);
 void cdc_row_add_key_column(struct cdc_row *row, size_t column);
-/* By its own name or the connector's, or else in any letter case; NO_COLUMN if there is none. */
+/* By its own name or the connector's, or else in any letter case, or as `stands_for` says;
+ * NO_COLUMN if there is none. */
 size_t cdc_row_find_column(const struct cdc_row *row, const char *name);
 /* Adds the fields of the last `after` that are neither columns nor metadata. */
 void cdc_row_note_unknown_fields(struct cdc_row *row, struct strings *names);

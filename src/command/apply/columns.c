@@ -134,6 +134,8 @@ static bool describe(struct target_columns *columns, struct error *err)
         if (i >= known)
             columns->traits[i] = (struct field_traits){0};
     }
+    const struct sql_naming *naming = columns->context->target->ops->dialect->naming;
+    columns->row.stands_for = naming ? naming->stands_for : NULL;
     cdc_row_set_columns(&columns->row, columns->fields, count);
     return columns->is_staged || columns_take_name(columns, table->sql, table->name, err);
 }

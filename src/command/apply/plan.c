@@ -6,7 +6,7 @@
 #include "command/apply/columns.h"
 
 /* Oracle's names are in capitals only because they were not quoted. */
-char *plan_spelling(const struct apply_context *context, struct slice name)
+static char *fold_name(const struct apply_context *context, struct slice name)
 {
     char *text = mem_substring(name.data, name.length);
     bool is_folded = context->target->ops->prefers_lower_case &&
@@ -15,6 +15,27 @@ char *plan_spelling(const struct apply_context *context, struct slice name)
     for (char *at = text; is_folded && *at; at++)
         *at = (char)tolower((unsigned char)*at);
     return text;
+}
+
+static const struct sql_naming *naming_of(const struct apply_context *context)
+{
+    return context->target->ops->dialect->naming;
+}
+
+static char *spell(const struct apply_context *context, struct slice name, bool is_table)
+{
+    const struct sql_naming *naming = naming_of(context);
+    char *folded = fold_name(context, name);
+    if (!naming)
+        return folded;
+    char *allowed = (is_table ? naming->table_name : naming->column_name)(folded);
+    free(folded);
+    return allowed;
+}
+
+char *plan_spelling(const struct apply_context *context, struct slice name)
+{
+    return spell(context, name, true);
 }
 
 /* With no schema, base64 may be a decimal and a number a date, unless the connector spells them. */
@@ -35,17 +56,34 @@ static bool check_type_is_known(const struct apply_context *context, struct slic
 }
 
 static const struct column *find_model_column(const struct table *model, const char *name,
-                                              const struct connector *connector)
+                                              const struct apply_context *context)
 {
     if (!model)
         return NULL;
     size_t found = table_find_column(model, name);
     for (size_t i = 0; found == model->column_count && i < model->column_count; i++) {
-        char *field = connector_field_name(connector, model->columns[i].name);
+        char *field = connector_field_name(context->connector, model->columns[i].name);
         found = text_equal_folded(field, name) ? i : found;
         free(field);
     }
+    const struct sql_naming *naming = naming_of(context);
+    for (size_t i = 0; naming && found == model->column_count && i < model->column_count; i++)
+        found = naming->stands_for(model->columns[i].name, name) ? i : found;
     return found < model->column_count ? &model->columns[found] : NULL;
+}
+
+/* Another field has the column already, or it would not be planned. */
+static bool check_name_is_free(const struct target_columns *columns, const struct table *plan,
+                               struct slice field, const char *name, struct error *err)
+{
+    const struct table *table = columns->table;
+    bool is_taken = table_find_column(plan, name) < plan->column_count ||
+                    (table && table_find_column(table, name) < table->column_count);
+    return !naming_of(columns->context) || !is_taken ||
+           error_set(err, ERROR_SETUP,
+                     "the field %.*s and another would both go to the column %s, as the target "
+                     "cannot tell their names apart; rename or exclude one in the connector",
+                     (int)field.length, field.data, name);
 }
 
 bool plan_column(struct target_columns *columns, struct table *plan, struct slice name,
@@ -54,11 +92,11 @@ bool plan_column(struct target_columns *columns, struct table *plan, struct slic
     const struct apply_context *context = columns->context;
     if (plan->column_count == COLUMN_LIMIT)
         return error_set(err, ERROR_READ, "it has more than %d fields", COLUMN_LIMIT);
-    char *spelled = plan_spelling(context, name);
-    const struct column *given =
-        find_model_column(columns_model(columns), spelled, context->connector);
-    bool ok = given || check_type_is_known(context, name, field, err);
-    if (given) {
+    char *spelled = spell(context, name, false);
+    const struct column *given = find_model_column(columns_model(columns), spelled, context);
+    bool ok = (given || check_type_is_known(context, name, field, err)) &&
+              check_name_is_free(columns, plan, name, given ? given->name : spelled, err);
+    if (ok && given) {
         table_add_column(plan, given->name, given->type_name)->type = given->type;
     } else if (ok) {
         struct column sent = field_column(field, &context->connector->encoding);
@@ -73,7 +111,7 @@ bool plan_column(struct target_columns *columns, struct table *plan, struct slic
 static bool plan_key_column(struct target_columns *columns, struct table *plan, const char *name,
                             struct document field, struct error *err)
 {
-    const struct column *known = find_model_column(plan, name, columns->context->connector);
+    const struct column *known = find_model_column(plan, name, columns->context);
     size_t column = known ? (size_t)(known - plan->columns) : plan->column_count;
     *ARRAY_PUSH(plan->key, plan->key_count) = column;
     if (column < plan->column_count)

@@ -63,8 +63,9 @@ static bool declare_key(void *context, struct error *err)
     const struct strings *given = &columns->given_key;
     size_t own_count = columns->may_repeat_keys ? 0 : table->key_count;
     for (size_t i = 0; i < (given->count ? given->count : own_count); i++) {
-        size_t column = given->count ? table_find_column(table, given->items[i]) : table->key[i];
-        if (column == table->column_count)
+        size_t column =
+            given->count ? cdc_row_find_column(&columns->row, given->items[i]) : table->key[i];
+        if (column == NO_COLUMN)
             return error_set(err, ERROR_USAGE, "%s has no column %s; correct --key", table->name,
                              given->items[i]);
         cdc_row_add_key_column(&columns->row, column);

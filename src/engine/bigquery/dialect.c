@@ -453,6 +453,7 @@ const struct sql_dialect bigquery_dialect = {
     .list_views_takes_name = true,
     .dvt = {.types = dvt_types, .casts_before_epoch = true, .arrays_are_nullable = true},
     .orders_text_as_utf8 = true,
+    .naming = &bigquery_naming,
     .add_name = add_name,
     .add_literal = add_literal,
     .add_type = add_type,

@@ -61,6 +61,7 @@ void field_add_json_scalar(struct buffer *out, const struct bigquery_field *fiel
                            const struct value *value, bool in_struct);
 
 extern const struct sql_dialect bigquery_dialect;
+extern const struct sql_naming bigquery_naming;
 /* The name of a type that holds these values exactly. */
 const char *bigquery_type_for(const struct type *type);
 

@@ -69,6 +69,8 @@ def test_a_connection_sets_what_errors_advise(google, desk):
     assert "SYSTEM_TIME" not in job["query"]
     assert google.seen("insert")[-1].json["jobReference"]["location"] == "EU"
     flags = f"--project-id p --api-endpoint {google.url} --scratch-dataset other"
-    desk.succeed(f"connections add -c bq BigQuery {flags} --trust-policies true --storage-api false")
+    desk.succeed(
+        f"connections add -c bq BigQuery {flags} --trust-policies true --storage-api false"
+    )
     desk.succeed(command)
     assert google.queries()[-1]["destinationTable"]["datasetId"] == "other"
