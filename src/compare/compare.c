@@ -12,6 +12,7 @@
 #include "compare/schema.h"
 #include "compare/settle.h"
 #include "compare/tally.h"
+#include "compare/trend.h"
 
 struct comparison {
     struct layout *layout;
@@ -22,6 +23,9 @@ struct comparison {
     struct partitions *fingerprints;
     struct suspects suspects;
     struct join *join;
+    struct trend *trend;      /* NULL unless the first read may still change its way */
+    bool joins_at_once;       /* the first read gives its rows to the join */
+    atomic_bool starts_again; /* the first read was stopped, to go the other way */
     struct link_watch links[2];
 };
 
@@ -29,6 +33,11 @@ static bool take_first_rows(void *context, const struct rows *rows, struct error
 {
     struct comparison *comparison = context;
     link_watch_add(&comparison->links[rows->side], rows);
+    enum trend_sign other_way = comparison->joins_at_once ? TREND_FEW_DIFFER : TREND_MOST_DIFFER;
+    if (comparison->trend && trend_add_rows(comparison->trend, rows) == other_way) {
+        comparison->starts_again = true;
+        return error_set(err, ERROR_READ, "the read starts again");
+    }
     guesses_add_rows(comparison->guesses, rows);
     return tally_add_rows(&comparison->tally, rows, err) &&
            (comparison->join ? join_add(comparison->join, rows, err)
@@ -41,8 +50,8 @@ static bool read_first(struct comparison *comparison, struct error *err)
     const struct plan *plan = layout->plan;
     struct parity *parity = comparison->tally.parity;
     size_t memory = comparison->memory / (parity ? 2 : 1);
-    if (plan->observes_equal_keys) {
-        comparison->suspects.is_everything = true;
+    comparison->suspects.is_everything = comparison->joins_at_once;
+    if (comparison->joins_at_once) {
         comparison->join = join_new(layout, &comparison->suspects, memory / 3);
     } else {
         uint64_t rows =
@@ -57,23 +66,49 @@ static bool read_first(struct comparison *comparison, struct error *err)
     return reader_run(&comparison->first, err) && (!parity || parity_finish_reading(parity, err));
 }
 
-/* The first rows may have suggested rules that later ones overturn. */
-static bool read_under_final_rules(struct comparison *comparison, struct error *err)
+static void forget_first_read(struct comparison *comparison)
 {
-    if (!read_first(comparison, err))
-        return false;
-    if (guesses_confirm(comparison->guesses, comparison->layout))
-        return true;
     guesses_free(comparison->guesses);
     partitions_free(comparison->fingerprints);
     join_free(comparison->join);
     comparison->guesses = NULL;
     comparison->fingerprints = NULL;
     comparison->join = NULL;
-    bool ok = rules_finish(comparison->layout, err);
     tally_free(&comparison->tally);
     tally_init(&comparison->tally, comparison->layout, comparison->memory);
-    return ok && read_first(comparison, err);
+}
+
+/* It starts again at most twice: to join every row, and to go back if the first rows misled. */
+static bool read_by_trend(struct comparison *comparison, struct error *err)
+{
+    comparison->joins_at_once = comparison->layout->plan->observes_equal_keys;
+    comparison->trend = comparison->joins_at_once ? NULL : trend_new(comparison->layout);
+    bool ok;
+    while (!(ok = read_first(comparison, err)) && comparison->starts_again) {
+        forget_first_read(comparison);
+        comparison->starts_again = false;
+        comparison->joins_at_once = !comparison->joins_at_once;
+        trend_restart(comparison->trend);
+        if (!comparison->joins_at_once) {
+            trend_free(comparison->trend);
+            comparison->trend = NULL;
+        }
+    }
+    trend_free(comparison->trend);
+    comparison->trend = NULL;
+    return ok;
+}
+
+/* The first rows may have suggested rules that later ones overturn. */
+static bool read_under_final_rules(struct comparison *comparison, struct error *err)
+{
+    if (!read_by_trend(comparison, err))
+        return false;
+    if (guesses_confirm(comparison->guesses, comparison->layout))
+        return true;
+    bool ok = rules_finish(comparison->layout, err);
+    forget_first_read(comparison);
+    return ok && read_by_trend(comparison, err);
 }
 
 /* Whether the rows that the join did not take are the same on both sides. */
