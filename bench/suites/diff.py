@@ -31,9 +31,9 @@ def diff_tables(bench: Bench, source: str, target: str, *flags: str) -> Command:
 def postgres(bench: Bench) -> None:
     url = bench.postgres_url
     cases = [
-        ("equal", bench.orders("orders_copy"), 0, 1.3),
-        ("1,000 rows changed", bench.orders("orders_x", every=5000), 1, 1.7),
-        ("every row changed", bench.orders("orders_y", every=1), 1, 5),
+        ("equal", bench.orders("orders_copy"), 0, 1.2),
+        ("1,000 rows changed", bench.orders("orders_x", every=5000), 1, 1.2),
+        ("every row changed", bench.orders("orders_y", every=1), 1, 2.5),
     ]
     source = bench.orders("orders")
     for work, target, code, at_most in cases:
@@ -52,7 +52,10 @@ def postgres(bench: Bench) -> None:
 def files(bench: Bench) -> None:
     python = python_bin("duckdb") / "python"
     source = export(bench, bench.orders("orders"))
-    cases = [("equal", "orders_copy", 0, 0, 0.5), ("1,000 rows changed", "orders_x", 5000, 1, 0.6)]
+    cases = [
+        ("equal", "orders_copy", 0, 0, 0.33),
+        ("1,000 rows changed", "orders_x", 5000, 1, 0.33),
+    ]
     for work, table, every, code, at_most in cases:
         target = export(bench, bench.orders(table, every))
         theirs = measure([python, "-c", DUCKDB, source, target])

@@ -42,10 +42,16 @@ struct sorter_cursor {
     size_t position;
 };
 
+/* A cursor, with a copy of its record's prefix: the largest there is, once it has ended. */
+struct sorter_player {
+    uint64_t prefix, cursor;
+};
+
+/* A tree of losers. Node 0 has the winner, and cursor i is a leaf at count + i. */
 struct sorter_merge {
     struct sorter_cursor *cursors;
-    struct sorter_cursor **heap;
-    size_t count, live;
+    struct sorter_player *tree;
+    size_t count;
     bool started;
 };
 
@@ -164,6 +170,14 @@ static bool fill_window(struct sorter *sorter, struct sorter_cursor *cursor, siz
            error_set(err, ERROR_READ, "a spill file is damaged; check the disk under --work-dir");
 }
 
+static inline void prefetch(const char *bytes, size_t length)
+{
+    length = size_min(length, PREFETCH_BYTES);
+    for (size_t at = 0; at < length; at += CACHE_LINE)
+        __builtin_prefetch(bytes + at);
+    __builtin_prefetch(bytes + length);
+}
+
 static void advance_in_memory(struct sorter_cursor *cursor)
 {
     const struct sorter_writer *writer = cursor->writer;
@@ -171,11 +185,7 @@ static void advance_in_memory(struct sorter_cursor *cursor)
     size_t count = entry_count(writer);
     if (cursor->position + PREFETCH_DISTANCE < count) {
         const struct sorter_entry *later = &entries[cursor->position + PREFETCH_DISTANCE];
-        const char *bytes = writer->bytes.data + later->offset;
-        size_t length = size_min(later->length, PREFETCH_BYTES);
-        for (size_t at = 0; at < length; at += CACHE_LINE)
-            __builtin_prefetch(bytes + at);
-        __builtin_prefetch(bytes + length);
+        prefetch(writer->bytes.data + later->offset, later->length);
     }
     if (cursor->position < count)
         cursor->record = entry_record(writer, &entries[cursor->position++]);
@@ -200,28 +210,55 @@ static bool advance(struct sorter *sorter, struct sorter_cursor *cursor, struct 
         return false;
     cursor->record.bytes = (struct slice){cursor->window.data + cursor->position, length};
     cursor->position += length;
+    /* Other runs will have had their turns before this one's next record is needed. */
+    prefetch(cursor->window.data + cursor->position, cursor->window.length - cursor->position);
     return true;
 }
 
-static void sift_down(struct sorter_merge *merge, size_t parent)
+static struct sorter_player player_of(const struct sorter_merge *merge, size_t cursor)
 {
-    struct sorter_cursor **heap = merge->heap;
-    for (size_t child; (child = parent * 2 + 1) < merge->live; parent = child) {
-        if (child + 1 < merge->live &&
-            compare_records(heap[child + 1]->record, heap[child]->record) < 0)
-            child++;
-        if (compare_records(heap[parent]->record, heap[child]->record) <= 0)
-            return;
-        struct sorter_cursor *larger = heap[parent];
-        heap[parent] = heap[child];
-        heap[child] = larger;
+    const struct sorted_record *record = &merge->cursors[cursor].record;
+    return (struct sorter_player){record->bytes.data ? record->prefix : UINT64_MAX, cursor};
+}
+
+static bool wins_tie(const struct sorter_merge *merge, size_t cursor, size_t other)
+{
+    struct slice own = merge->cursors[cursor].record.bytes;
+    struct slice others = merge->cursors[other].record.bytes;
+    return own.data && (!others.data || slice_compare(own, others) < 0);
+}
+
+/* Leaves the loser at the node. Who wins cannot be predicted, so they swap with no branch. */
+static inline struct sorter_player play(struct sorter_merge *merge, size_t node,
+                                        struct sorter_player player)
+{
+    struct sorter_player held = merge->tree[node];
+    uint64_t swaps = held.prefix < player.prefix;
+    if (held.prefix == player.prefix)
+        swaps = wins_tie(merge, held.cursor, player.cursor);
+    uint64_t prefixes = (held.prefix ^ player.prefix) & -swaps;
+    uint64_t cursors = (held.cursor ^ player.cursor) & -swaps;
+    merge->tree[node] = (struct sorter_player){held.prefix ^ prefixes, held.cursor ^ cursors};
+    return (struct sorter_player){player.prefix ^ prefixes, player.cursor ^ cursors};
+}
+
+static void play_all(struct sorter_merge *merge)
+{
+    struct sorter_player *winners = mem_alloc(2 * merge->count, sizeof *winners);
+    for (size_t i = 0; i < merge->count; i++)
+        winners[merge->count + i] = player_of(merge, i);
+    for (size_t node = merge->count; --node;) {
+        merge->tree[node] = winners[2 * node];
+        winners[node] = play(merge, node, winners[2 * node + 1]);
     }
+    merge->tree[0] = winners[1];
+    free(winners);
 }
 
 static struct sorter_merge merge_new(size_t count)
 {
     return (struct sorter_merge){.cursors = mem_alloc(count, sizeof(struct sorter_cursor)),
-                                 .heap = mem_alloc(count, sizeof(struct sorter_cursor *)),
+                                 .tree = mem_alloc(count, sizeof(struct sorter_player)),
                                  .count = count};
 }
 
@@ -230,7 +267,7 @@ static void merge_free(struct sorter_merge *merge)
     for (size_t i = 0; i < merge->count; i++)
         buffer_free(&merge->cursors[i].window);
     free(merge->cursors);
-    free(merge->heap);
+    free(merge->tree);
 }
 
 static bool merge_next(struct sorter *sorter, struct sorter_merge *merge,
@@ -241,19 +278,19 @@ static bool merge_next(struct sorter *sorter, struct sorter_merge *merge,
         for (size_t i = 0; i < merge->count; i++) {
             if (!advance(sorter, &merge->cursors[i], err))
                 return false;
-            if (merge->cursors[i].record.bytes.data)
-                merge->heap[merge->live++] = &merge->cursors[i];
         }
-        for (size_t i = merge->live; i--;)
-            sift_down(merge, i);
-    } else if (merge->live) {
-        if (!advance(sorter, merge->heap[0], err))
+        play_all(merge);
+    } else {
+        size_t cursor = merge->tree[0].cursor;
+        if (!advance(sorter, &merge->cursors[cursor], err))
             return false;
-        if (!merge->heap[0]->record.bytes.data)
-            merge->heap[0] = merge->heap[--merge->live];
-        sift_down(merge, 0);
+        struct sorter_player winner = player_of(merge, cursor);
+        for (size_t node = (merge->count + cursor) / 2; node; node /= 2)
+            winner = play(merge, node, winner);
+        merge->tree[0] = winner;
     }
-    *record = merge->live ? merge->heap[0]->record : (struct sorted_record){0};
+    const struct sorted_record *least = &merge->cursors[merge->tree[0].cursor].record;
+    *record = least->bytes.data ? *least : (struct sorted_record){0};
     return true;
 }
 

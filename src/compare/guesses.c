@@ -63,7 +63,8 @@ void guesses_free(struct guesses *guesses)
 }
 
 /* Tells apart the spellings of one value. For common ones, a few characters do. */
-static inline uint64_t spelling_code(struct slice text, enum family family, bool is_common)
+__attribute__((always_inline)) static inline uint64_t
+spelling_code(struct slice text, enum family family, bool is_common)
 {
     struct value unused;
     if (family == FAMILY_NUMBER && (is_common || read_common_number(text, true, &unused)))
@@ -75,9 +76,28 @@ static inline uint64_t spelling_code(struct slice text, enum family family, bool
     return hash_64(text);
 }
 
+/* Every cell is NULL or a common spelling. Inlined, so that each family has its own loop. */
+__attribute__((always_inline)) static inline uint64_t
+sum_common_texts(const struct rows *rows, size_t pair, enum family family)
+{
+    uint64_t sum = 0;
+    const struct value *cell = &rows->batch->cells[pair];
+    for (size_t row = 0; row < rows->batch->rows; row++) {
+        const struct value *own = &cell[row * rows->batch->columns];
+        if (own->kind != VALUE_NULL)
+            sum +=
+                spelling_code(value_slice(own), family, true) * (rows->digests[row].key_hash | 1);
+    }
+    return sum;
+}
+
 static uint64_t sum_texts(const struct rows *rows, size_t pair, enum family family,
                           struct buffer *printed)
 {
+    if (rows->is_common[pair] && family == FAMILY_NUMBER)
+        return sum_common_texts(rows, pair, FAMILY_NUMBER);
+    if (rows->is_common[pair] && family == FAMILY_TIMESTAMP)
+        return sum_common_texts(rows, pair, FAMILY_TIMESTAMP);
     uint64_t sum = 0;
     for (size_t row = 0; row < rows->batch->rows; row++) {
         const struct value *cell = &rows->batch->cells[row * rows->batch->columns + pair];
@@ -89,8 +109,7 @@ static uint64_t sum_texts(const struct rows *rows, size_t pair, enum family fami
             value_format(printed, cell);
             text = buffer_slice(printed);
         }
-        sum +=
-            spelling_code(text, family, rows->is_common[pair]) * (rows->digests[row].key_hash | 1);
+        sum += spelling_code(text, family, false) * (rows->digests[row].key_hash | 1);
     }
     return sum;
 }

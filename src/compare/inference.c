@@ -61,18 +61,28 @@ struct slice number_fraction(struct slice text, char mark)
     return slice_from(text, start && text.data[start - 1] == mark ? start : text.length);
 }
 
+static inline size_t count_digits(int64_t magnitude)
+{
+    size_t most =
+        (size_t)(64 - __builtin_clzll((uint64_t)magnitude | 1)) * 1233 >> 12; /* log10(2) */
+    return most + (magnitude >= powers_of_ten[most]);
+}
+
+/* The text's shape follows from its length and its value, with no loop over it. */
 static inline void note_common_number(struct inference *inference, struct slice text,
                                       const struct value *number)
 {
-    size_t zeros = last_zeros(text), is_negative = text.data[0] == '-';
-    inference->has_uncommon |= is_negative && !number->integer;
-    if (!number->scale && (zeros == text.length || text.data[text.length - 1 - zeros] != '.')) {
+    size_t is_negative = text.data[0] == '-', length = text.length - is_negative;
+    int64_t magnitude = llabs(number->integer);
+    inference->has_uncommon |= is_negative & !magnitude;
+    if ((magnitude >= powers_of_ten[length - 1]) | (length == 1)) {
         inference->scales |= 1;
-        inference->most_digits =
-            (uint8_t)size_max(inference->most_digits, text.length - is_negative);
+        inference->most_digits = (uint8_t)size_max(inference->most_digits, length);
         return;
     }
-    size_t scale = (size_t)number->scale + zeros, whole = text.length - is_negative - scale - 1;
+    size_t whole =
+        size_max(count_digits(magnitude), (size_t)number->scale + 1) - (size_t)number->scale;
+    size_t scale = length - whole - 1, zeros = scale - (size_t)number->scale;
     note_scale(inference, scale, zeros);
     inference->has_common_fraction = true;
     inference->has_uncommon |= !scale;
@@ -212,19 +222,36 @@ static void add_bytes_column(struct inference *inference, const struct value *ce
     }
 }
 
-static void add_common_column(struct inference *inference, enum family family,
-                              const struct value *cells, const struct value *canonicals, size_t end,
-                              size_t stride)
+static void add_common_numbers(struct inference *inference, const struct value *cells,
+                               const struct value *canonicals, size_t end, size_t stride)
 {
+    uint32_t longest_whole = 0, lengths = 0;
     struct inference own = *inference; /* which no cell can alias, so it stays in registers */
     for (size_t i = 0; i < end; i += stride) {
         if (cells[i].kind == VALUE_NULL)
             continue;
-        own.has_values = true;
-        if (family == FAMILY_NUMBER)
-            note_common_number(&own, value_slice(&cells[i]), &canonicals[i]);
+        uint32_t length = cells[i].length;
+        lengths |= length;
+        if (canonicals[i].integer >= powers_of_ten[length - 1])
+            longest_whole = length > longest_whole ? length : longest_whole;
         else
-            note_common_timestamp(&own, value_slice(&cells[i]));
+            note_common_number(&own, value_slice(&cells[i]), &canonicals[i]);
+    }
+    own.has_values |= lengths != 0;
+    own.scales |= longest_whole != 0;
+    own.most_digits = (uint8_t)size_max(own.most_digits, longest_whole);
+    *inference = own;
+}
+
+static void add_common_timestamps(struct inference *inference, const struct value *cells,
+                                  size_t end, size_t stride)
+{
+    struct inference own = *inference;
+    for (size_t i = 0; i < end; i += stride) {
+        if (cells[i].kind == VALUE_NULL)
+            continue;
+        own.has_values = true;
+        note_common_timestamp(&own, value_slice(&cells[i]));
     }
     *inference = own;
 }
@@ -248,8 +275,10 @@ void inference_add_column(struct inference *inference, const struct layout *layo
     uint32_t families =
         is_untyped ? GUESSED_FAMILIES & ~inference->denied : 1U << pair->declared_family;
     if (canonicals && spelling.as_typed && families == 1U << pair->rules[side].family) {
-        add_common_column(inference, pair->rules[side].family, cells, canonicals, count * stride,
-                          stride);
+        if (pair->rules[side].family == FAMILY_NUMBER)
+            add_common_numbers(inference, cells, canonicals, count * stride, stride);
+        else
+            add_common_timestamps(inference, cells, count * stride, stride);
         return;
     }
     for (size_t i = 0; families && i < count * stride; i += stride) {

@@ -10,6 +10,7 @@
 #include "base/sorter.h"
 #include "base/spill.h"
 #include "compare/cause/acceptance.h"
+#include "value/pack_row.h"
 
 enum { LONGEST_SORTED_KEY = 1 << 12, LARGEST_SORTED_VALUES = 1 << 16 };
 enum { SPILLED_MARK = 0x7f }; /* no value is of this kind */
@@ -134,8 +135,7 @@ bool join_add(void *context, const struct rows *rows, struct error *err)
         buffer_add_char(record, (char)rows->side);
         buffer_add_slice(record, hash);
         size_t start = record->length;
-        for (size_t i = 0; i < batch->columns; i++)
-            value_pack(record, &batch->cells[row * batch->columns + i]);
+        value_pack_row(record, &batch->cells[row * batch->columns], batch->columns);
         if (record->length - start > LARGEST_SORTED_VALUES &&
             !spill_values(join, record, start, err))
             return false;

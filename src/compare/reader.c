@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/threads.h"
+#include "value/pack_row.h"
 
 struct reader_worker {
     unsigned number;
@@ -65,11 +66,9 @@ static void digest_batch(struct reader_worker *worker, const struct layout *layo
     for (size_t row = 0; row < batch->rows; row++) {
         const struct value *canonicals = &worker->canonicals[row * batch->columns];
         size_t start = packed->length;
-        for (size_t i = 0; i < keys; i++)
-            value_pack(packed, &canonicals[i]);
+        value_pack_row(packed, canonicals, keys);
         worker->digests[row].key.length = packed->length - start;
-        for (size_t i = keys; i < pairs; i++)
-            value_pack(packed, &canonicals[i]);
+        value_pack_row(packed, canonicals + keys, pairs - keys);
         worker->digests[row].key_hash = packed->length - start; /* until it is hashed */
     }
     const char *at = packed->data;

@@ -117,11 +117,17 @@ bool decimal_set(struct decimal *number, const struct value *value)
 
 static void add_or_subtract(struct decimal *number, const struct decimal *other, bool subtracts)
 {
+    int128 sum;
+    if (!number->big && !other->big && number->scale == other->scale &&
+        !(subtracts ? __builtin_sub_overflow(number->small, other->small, &sum)
+                    : __builtin_add_overflow(number->small, other->small, &sum))) {
+        number->small = sum;
+        return;
+    }
     struct decimal addend = {0};
     decimal_copy(&addend, other);
     raise_scale(number, addend.scale);
     raise_scale(&addend, number->scale);
-    int128 sum;
     if (number->big || addend.big ||
         (subtracts ? __builtin_sub_overflow(number->small, addend.small, &sum)
                    : __builtin_add_overflow(number->small, addend.small, &sum))) {
@@ -247,6 +253,11 @@ void decimal_reduce(struct decimal *number)
     } else if (number->big) {
         for (; BN_mod_word(number->big, 10) == 0; number->scale--)
             BN_div_word(number->big, 10);
+    } else if (number->small == (int64_t)number->small) { /* dividing 128 bits is slow */
+        int64_t narrow = (int64_t)number->small;
+        for (; narrow % 10 == 0; number->scale--)
+            narrow /= 10;
+        number->small = narrow;
     } else {
         for (; number->small % 10 == 0; number->scale--)
             number->small /= 10;

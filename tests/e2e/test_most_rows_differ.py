@@ -34,7 +34,9 @@ def compare(postgres):
         ("id <= 1000", 999, 0.99, 1.01),
     ],
 )
-def test_only_the_bytes_read_depend_on_the_way(postgres, is_shifted, changed, least_share, most_share):
+def test_only_the_bytes_read_depend_on_the_way(
+    postgres, is_shifted, changed, least_share, most_share
+):
     fill(postgres, is_shifted)
     plain, plain_bytes = compare(postgres)  # with no estimate of the rows, there is no early answer
     postgres.execute("ANALYZE a")

@@ -41,11 +41,33 @@ TEST(the_splitter_ends_rows_where_the_chunker_does)
     }
 }
 
+TEST(counting_quotes_finds_the_rows_that_reading_them_does)
+{
+    static const char *const fields[] = {"", "ab", "\"\"", "\"a,\n\"", "\"\"\"\n\"\"\"", "a\"b"};
+    uint64_t seed = 5;
+    struct buffer text = {0};
+    for (int i = 0; i < 5000; i++) {
+        text.length = 0;
+        while (text.length < 400) {
+            bool may_stray = i % 4 == 0 && text.length % 8 == 0;
+            buffer_add_text(&text, fields[next_random(&seed) % (COUNT_OF(fields) - !may_stray)]);
+            buffer_add_char(&text, next_random(&seed) % 4 ? ',' : '\n');
+        }
+        struct slice cut = {text.data, next_random(&seed) % 400};
+        size_t whole = 0;
+        for (size_t row; (row = first_row_length(COMMAS, slice_from(cut, whole)));)
+            whole += row;
+        assert_int_equal(whole_rows_length(COMMAS, cut), whole);
+    }
+    buffer_free(&text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_vector_scan_agrees_with_the_portable_one),
         cmocka_unit_test(the_splitter_ends_rows_where_the_chunker_does),
+        cmocka_unit_test(counting_quotes_finds_the_rows_that_reading_them_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
