@@ -1,4 +1,5 @@
 #include "compare/merge.h"
+#include "base/arena_text.h"
 
 #include <stdlib.h>
 
@@ -201,6 +202,22 @@ static void add_shard(struct table_result *whole, const struct table_result *sha
     }
 }
 
+/* Each shard had its own salt and buckets. A side is named if its server hashed any of them. */
+static void merge_pushdown(const struct shard_merge *merge)
+{
+    struct json *sides = json_add(merge->arena, reset(merge, "pushdown", JSON_OBJECT),
+                                  "hashed_by_server", JSON_ARRAY);
+    EACH_SIDE (side) {
+        bool was_hashed = false;
+        for (size_t i = 0; i < merge->count; i++)
+            was_hashed |=
+                json_list_has(json_get(json_get(merge->entries[i], "pushdown"), "hashed_by_server"),
+                              side_name(side));
+        if (was_hashed)
+            json_add_text(merge->arena, sides, NULL, side_name(side));
+    }
+}
+
 /* A shard whose result is invalid has no certain differences to add. */
 static void forget_differences(struct table_result *shard)
 {
@@ -237,6 +254,8 @@ struct table_result *entries_merge(const struct json *const *entries, size_t cou
         add_settle_sum(&merge, figures, "rounds");
         json_add_bool(arena, figures, "one_instant", !json_integer(figures, "differed"));
     }
+    if (json_get(model, "pushdown"))
+        merge_pushdown(&merge);
     merge_columns(&merge);
     merge_accepted(&merge, whole);
     merge_findings(&merge);

@@ -44,6 +44,7 @@ struct pushdown_sql {
 
     /* All of these are optional. */
     const char *unmerged; /* ends a subquery whose columns must be computed only once */
+    size_t longest_join;  /* more texts are joined in nested steps, so a join must never be NULL */
     size_t longest_list;  /* for IN */
     bool enforces_keys;   /* a table's declared key never repeats */
     /* Appends what follows a table's name so that a query reads it in the source's snapshot. */

@@ -14,6 +14,8 @@ enum {
     BUCKETS_IF_UNKNOWN = 2039,
     MOST_BUCKETS = 65521,
     CHECKED_BUCKETS = 3,
+    QUICKLY_FILTERED_ROWS = 4000000,
+    MOST_WARNINGS = 20,
 };
 
 /* Readers add to these from their threads. The sums count modulo 2 to the WORD_BITS. */
@@ -27,9 +29,11 @@ struct pushdown {
     bool counts_keys[2];   /* to find keys that repeat alike on both sides */
     struct buffer reasons; /* why a side that the flag names is streamed */
     struct bucket *given[2], *streamed[2];
-    bool *is_chosen; /* for each bucket: it is streamed */
+    /* For each bucket. A server's sums are inexact if some of its rows may be of another shard. */
+    bool *may_repeat, *is_inexact[2], *is_chosen;
     uint32_t differing, chosen;
-    struct buffer *texts; /* for each of the reader's workers */
+    atomic_bool has_misplaced_row[2]; /* the server put it in another bucket than we do */
+    struct buffer *texts;             /* for each of the reader's workers */
     struct reading *caller;
 };
 
@@ -72,8 +76,8 @@ static bool choose_forms(struct pushdown *pushdown)
     const char *flag = flag_that_streams(layout->plan->settings);
     if (flag)
         add_reason(pushdown, "%s needs every row", flag);
-    else if (selection_is_partial(layout) || layout->plan->observes_equal_keys)
-        add_reason(pushdown, "a sample or a shard is chosen from the rows themselves");
+    else if (layout->plan->only_keys || layout->plan->observes_equal_keys)
+        add_reason(pushdown, "each key is reported");
     for (size_t i = 0; !pushdown->reasons.length && i < layout->pair_count; i++) {
         const struct pair *pair = &layout->pairs[i];
         if (!pair->declared_family || pair->has_number_as_text)
@@ -91,6 +95,11 @@ static bool can_hash(struct pushdown *pushdown, enum side side)
         add_reason(pushdown, "the %s has no server that can hash rows", side_name(side));
         return false;
     }
+    if (layout->plan->tables[side]->is_read_ahead) {
+        add_reason(pushdown, "the %s is small, and was read with others in one round trip",
+                   side_name(side));
+        return false;
+    }
     if (side == SOURCE && layout->plan->settings->max_rows_per_second) {
         add_reason(pushdown, "--max-rows-per-second cannot slow a server that hashes");
         return false;
@@ -103,7 +112,11 @@ static bool can_hash(struct pushdown *pushdown, enum side side)
                    side_name(side), column->name, column->type_name);
         return false;
     }
-    return true;
+    if (pushdown_can_select(&pushdown->spelling, side))
+        return true;
+    add_reason(pushdown, "the %s's server cannot tell which keys are in the shard or sample",
+               side_name(side));
+    return false;
 }
 
 /* Whether the side's server keeps the comparison's key from repeating. Text does not count: an
@@ -128,10 +141,13 @@ static bool has_unique_key(const struct row_spelling *spelling, enum side side)
     return found && found == table->key_count;
 }
 
-static uint32_t bucket_count(const struct plan *plan)
+static uint32_t bucket_count(const struct layout *layout)
 {
+    const struct plan *plan = layout->plan;
     uint64_t rows =
         size_max(plan->tables[SOURCE]->estimated_rows, plan->tables[TARGET]->estimated_rows);
+    rows /= size_max((size_t)layout->selection.shard.count, 1);
+    rows /= layout->sampling.ceiling ? (uint64_t)(SAMPLE_BUCKETS / layout->sampling.ceiling) : 1;
     size_t affordable = compare_data_memory(plan->settings) / 8 / (4 * sizeof(struct bucket));
     size_t most = size_clamp(affordable, FEWEST_BUCKETS, MOST_BUCKETS);
     uint32_t count = (uint32_t)size_clamp(rows ? rows / ROWS_IN_BUCKET : BUCKETS_IF_UNKNOWN,
@@ -157,7 +173,7 @@ static void choose_buckets_basis(struct pushdown *pushdown)
     spelling->basis = !layout->key_count ? BUCKET_BY_ROW
                       : by_integers      ? BUCKET_BY_INTEGERS
                                          : BUCKET_BY_KEY;
-    spelling->bucket_count = bucket_count(layout->plan);
+    spelling->bucket_count = bucket_count(layout);
     /* Buckets that agree hold the same rows, so one side's count will do. */
     pushdown->counts_keys[pushdown->is_hashed[TARGET] ? TARGET : SOURCE] = may_repeat;
 }
@@ -189,7 +205,9 @@ static void pushdown_free(struct pushdown *pushdown)
     EACH_SIDE (side) {
         free(pushdown->given[side]);
         free(pushdown->streamed[side]);
+        free(pushdown->is_inexact[side]);
     }
+    free(pushdown->may_repeat);
     free(pushdown->is_chosen);
     free(pushdown->spelling.forms);
     buffer_free(&pushdown->reasons);
@@ -243,16 +261,18 @@ static bool take_bucket(void *context, const struct value *cells)
     struct server_sums *sums = context;
     struct pushdown *pushdown = sums->pushdown;
     bool counts_keys = pushdown->counts_keys[sums->side];
-    uint64_t numbers[SUMS_KEYS + 1] = {0};
-    for (size_t i = 0; i < (size_t)SUMS_KEYS + counts_keys; i++)
+    bool selects = pushdown->spelling.layout->selection.filters[sums->side];
+    uint64_t numbers[SUMS_OPTIONAL + 2] = {0};
+    for (size_t i = 0; i < (size_t)SUMS_OPTIONAL + counts_keys + selects; i++)
         sums->is_malformed |= !read_whole(&cells[i], &numbers[i]);
     uint64_t bucket = numbers[SUMS_BUCKET];
     sums->is_malformed |= bucket >= pushdown->spelling.bucket_count;
     if (sums->is_malformed)
         return false;
     bucket_add(&pushdown->given[sums->side][bucket], numbers[SUMS_ROWS], &numbers[SUMS_WORDS]);
-    if (counts_keys && numbers[SUMS_KEYS] != numbers[SUMS_ROWS])
-        pushdown->is_chosen[bucket] = true;
+    if (counts_keys && numbers[SUMS_OPTIONAL] != numbers[SUMS_ROWS])
+        pushdown->may_repeat[bucket] = true;
+    pushdown->is_inexact[sums->side][bucket] |= numbers[SUMS_OPTIONAL + counts_keys] > 0;
     return true;
 }
 
@@ -296,7 +316,9 @@ static void choose_buckets(struct pushdown *pushdown)
 {
     uint32_t count = pushdown->spelling.bucket_count;
     for (uint32_t i = 0; i < count; i++) {
-        pushdown->is_chosen[i] |=
+        pushdown->is_chosen[i] =
+            pushdown->may_repeat[i] || pushdown->is_inexact[SOURCE][i] ||
+            pushdown->is_inexact[TARGET][i] ||
             !buckets_equal(&pushdown->given[SOURCE][i], &pushdown->given[TARGET][i]);
         pushdown->differing += pushdown->is_chosen[i];
     }
@@ -340,8 +362,11 @@ static bool add_streamed_rows(void *context, const struct rows *rows, struct err
     bool ok = true;
     for (size_t row = 0; ok && row < rows->batch->rows; row++) {
         struct row_hash hash = spelling_hash_row(&pushdown->spelling, rows, row, &text);
-        if (!pushdown->is_chosen[hash.bucket])
+        if (!pushdown->is_chosen[hash.bucket]) {
+            if (pushdown->is_hashed[rows->side])
+                pushdown->has_misplaced_row[rows->side] = true;
             continue;
+        }
         buffer_reset(&text);
         bucket_add(&pushdown->streamed[rows->side][hash.bucket], 1, hash.words);
         ok = !pushdown->differing || pass_row_on(pushdown->caller, rows, row, err);
@@ -357,22 +382,44 @@ static bool is_read_again(const struct pushdown *pushdown, enum side side)
     return pushdown->is_hashed[side] || pushdown->differing;
 }
 
+/* Whether the scan is over sooner than more connections could be opened. */
+static bool is_quick_to_filter(const struct pushdown *pushdown)
+{
+    const struct layout *layout = pushdown->spelling.layout;
+    bool is_quick = pushdown->spelling.basis == BUCKET_BY_INTEGERS;
+    EACH_SIDE (side) {
+        bool is_filtered = layout->selection.filters[side] &&
+                           layout->plan->tables[side]->estimated_rows < QUICKLY_FILTERED_ROWS;
+        is_quick &= is_filtered || !is_read_again(pushdown, side);
+    }
+    return is_quick;
+}
+
 static bool stream_buckets(struct pushdown *pushdown, struct layout *layout,
                            uint64_t restored_blanks[2], struct error *err)
 {
     const struct row_spelling *spelling = &pushdown->spelling;
     struct reading reading = {
         .layout = layout, .stage = "reading", .consume = add_streamed_rows, .context = pushdown};
+    struct selection own = layout->selection;
     EACH_SIDE (side) {
         reading.skips[side] = !is_read_again(pushdown, side);
         if (pushdown->is_hashed[side] ||
             (spelling->basis == BUCKET_BY_INTEGERS && pushdown_has_integer_key(spelling, side)))
             layout->selection.filters[side] = pushdown_filter(spelling, side, pushdown->is_chosen);
     }
+    const struct plan *whole = layout->plan;
+    struct compare_settings settings = *whole->settings;
+    struct plan plan = *whole;
+    plan.settings = &settings;
+    settings.jobs = is_quick_to_filter(pushdown) ? 1 : settings.jobs;
+    layout->plan = &plan;
     bool ok = reader_run(&reading, err);
+    layout->plan = whole;
     EACH_SIDE (side) {
-        free(layout->selection.filters[side]);
-        layout->selection.filters[side] = NULL;
+        if (layout->selection.filters[side] != own.filters[side])
+            free(layout->selection.filters[side]);
+        layout->selection.filters[side] = own.filters[side];
         uint64_t *skipped = &pushdown->caller->skipped_blanks[side];
         restored_blanks[side] = reading.skips[side] ? 0 : *skipped - reading.skipped_blanks[side];
         *skipped -= restored_blanks[side];
@@ -390,14 +437,17 @@ static bool check_side(struct pushdown *pushdown, enum side side, uint64_t resto
         const struct bucket *given = &pushdown->given[side][i], *bucket = given;
         if (pushdown->is_chosen[i] && is_read_again(pushdown, side))
             bucket = &pushdown->streamed[side][i];
-        wrong += !buckets_equal(bucket, given);
-        surplus += bucket->rows - given->rows;
+        if (!pushdown->is_inexact[side][i]) {
+            wrong += !buckets_equal(bucket, given);
+            surplus += bucket->rows - given->rows;
+        }
         struct totals part = bucket_totals(bucket);
         totals->rows += part.rows;
         totals->hash =
             ((totals->hash >> 64) + (part.hash >> 64)) << 64 | (uint64_t)(totals->hash + part.hash);
     }
-    if (wrong == (restored_blanks > 0) && surplus == restored_blanks)
+    if (wrong == (restored_blanks > 0) && surplus == restored_blanks &&
+        !pushdown->has_misplaced_row[side])
         return true;
     add_reason(pushdown, "the %s's rows do not add up to the sums that it gave", side_name(side));
     return false;
@@ -416,7 +466,9 @@ static bool compare_buckets(struct pushdown *pushdown, struct layout *layout, bo
     EACH_SIDE (side) {
         pushdown->given[side] = mem_alloc(count, sizeof(struct bucket));
         pushdown->streamed[side] = mem_alloc(count, sizeof(struct bucket));
+        pushdown->is_inexact[side] = mem_alloc(count, sizeof(bool));
     }
+    pushdown->may_repeat = mem_alloc(count, sizeof(bool));
     pushdown->is_chosen = mem_alloc(count, sizeof(bool));
     pushdown->texts = mem_alloc(reader_workers(layout), sizeof(struct buffer));
     if (layout->plan->progress)
@@ -465,8 +517,15 @@ static void report(struct pushdown *pushdown, const struct layout *layout, bool 
         return;
     const char *reasons = buffer_text(&pushdown->reasons);
     json_add_text(arena, figures, "streamed_because", reasons);
-    log_line(LOG_WARNING, "%s: --pushdown %s, as %s", layout->name,
-             is_done ? "was used on one side only" : "was not used", reasons);
+    static atomic_uint warnings;
+    struct table *const *tables = layout->plan->tables;
+    if (tables[SOURCE]->is_read_ahead || tables[TARGET]->is_read_ahead)
+        return; /* that was the faster way */
+    unsigned number = ++warnings;
+    if (number <= MOST_WARNINGS)
+        log_line(LOG_WARNING, "%s: --pushdown %s, as %s%s", layout->name,
+                 is_done ? "was used on one side only" : "was not used", reasons,
+                 number == MOST_WARNINGS ? "; the evidence has any further such tables" : "");
 }
 
 bool pushdown_read(struct layout *layout, struct reading *reading, bool *is_done, struct error *err)
@@ -481,7 +540,7 @@ bool pushdown_read(struct layout *layout, struct reading *reading, bool *is_done
     return ok;
 }
 
-char *pushdown_explain(struct layout *layout, enum side side)
+char *pushdown_explain(const struct layout *layout, enum side side)
 {
     struct pushdown pushdown = pushdown_of(layout);
     struct error ignored;

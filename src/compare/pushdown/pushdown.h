@@ -15,6 +15,6 @@ bool pushdown_read(struct layout *layout, struct reading *reading, bool *is_done
                    struct error *err);
 
 /* The query that the side's server would hash its rows with, or NULL. The caller frees it. */
-char *pushdown_explain(struct layout *layout, enum side side);
+char *pushdown_explain(const struct layout *layout, enum side side);
 /* Whether the side's server could hash its rows, whatever the flag says. */
 bool pushdown_is_possible(const struct layout *layout, enum side side);

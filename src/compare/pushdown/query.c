@@ -49,18 +49,37 @@ const char *pushdown_pattern(const struct row_spelling *spelling, enum side side
     return sql->spelling(table, column, form);
 }
 
+static bool holds_integers(const struct row_spelling *spelling, enum side side, size_t index)
+{
+    const struct pair *pair = &spelling->layout->pairs[index];
+    const struct type *type = &pair->columns[side]->type;
+    bool is_whole = type->integer_bits || (type->has_scale && type->precision && !type->scale);
+    return pair->rules[side].family == FAMILY_NUMBER && is_whole &&
+           !pair->columns[side]->no_pushdown && pushdown_pattern(spelling, side, index);
+}
+
 bool pushdown_has_integer_key(const struct row_spelling *spelling, enum side side)
 {
-    const struct layout *layout = spelling->layout;
-    for (size_t i = 0; i < layout->key_count; i++) {
-        const struct column *column = layout->pairs[i].columns[side];
-        const struct type *type = &column->type;
-        bool is_whole = type->integer_bits || (type->has_scale && type->precision && !type->scale);
-        if (layout->pairs[i].rules[side].family != FAMILY_NUMBER || !is_whole ||
-            column->no_pushdown || !pushdown_pattern(spelling, side, i))
+    for (size_t i = 0; i < spelling->layout->key_count; i++) {
+        if (!holds_integers(spelling, side, i))
             return false;
     }
-    return layout->key_count;
+    return spelling->layout->key_count;
+}
+
+/* A selection's filter lets through the keys that it cannot place. add_unplaced must know them. */
+bool pushdown_can_select(const struct row_spelling *spelling, enum side side)
+{
+    const struct layout *layout = spelling->layout;
+    const struct shard *shard = &layout->selection.shard;
+    char *of_shard = shard->count > 1 ? shard_condition(shard, layout, side) : NULL;
+    char *of_sample = sampling_condition(layout, &layout->sampling, side);
+    bool can = (shard->count <= 1 || of_shard) && (!layout->sampling.ceiling || of_sample);
+    free(of_shard);
+    free(of_sample);
+    for (size_t i = 0; layout->selection.filters[side] && i < layout->key_count; i++)
+        can &= spelling->forms[i] != FORM_OF_NUMBER || holds_integers(spelling, side, i);
+    return can;
 }
 
 static const char *fill(struct query_writer *writer, const char *pattern, const char *operand)
@@ -78,7 +97,7 @@ static const char *column_name(struct query_writer *writer, size_t pair)
     return arena_take_text(&writer->arena, &name);
 }
 
-static void add_field(struct buffer *out, struct query_writer *writer, size_t pair)
+static const char *field(struct query_writer *writer, size_t pair)
 {
     const struct row_spelling *spelling = writer->spelling;
     const struct rule *rule = &spelling->layout->pairs[pair].rules[writer->side];
@@ -89,27 +108,41 @@ static void add_field(struct buffer *out, struct query_writer *writer, size_t pa
     bool empty_is_null = (form == FORM_OF_TEXT || form == FORM_OF_BYTES) && rule->empty_is_null;
     if (trims)
         value = fill(writer, writer->sql->trimmed, value);
-    buffer_addf(out, "CASE WHEN %s THEN '%s'", fill(writer, writer->sql->is_null, name),
+    struct buffer sql = {0};
+    buffer_addf(&sql, "CASE WHEN %s THEN '%s'", fill(writer, writer->sql->is_null, name),
                 spelling->null_mark);
     /* To some engines, empty text is NULL. */
     if (trims || empty_is_null)
-        buffer_addf(out, " WHEN %s THEN '%s'", fill(writer, writer->sql->is_empty, value),
+        buffer_addf(&sql, " WHEN %s THEN '%s'", fill(writer, writer->sql->is_empty, value),
                     empty_is_null ? spelling->null_mark : "");
-    buffer_addf(out, " ELSE COALESCE(%s, '%s') END", value, spelling->unspelled[writer->side]);
+    buffer_addf(&sql, " ELSE COALESCE(%s, '%s') END", value, spelling->unspelled[writer->side]);
+    return arena_take_text(&writer->arena, &sql);
 }
 
-static const char *digest_of_fields(struct query_writer *writer, size_t count)
+static const char *join(struct query_writer *writer, const char *const *texts, size_t count)
 {
     const char *separator = arena_format(&writer->arena, "'%s'", writer->spelling->separator);
-    struct buffer text = {0};
-    sql_add_pattern(&text, writer->sql->join_start, separator);
-    buffer_add_text(&text, "''");
+    struct buffer sql = {0};
     for (size_t i = 0; i < count; i++) {
-        sql_add_pattern(&text, writer->sql->join_between, separator);
-        add_field(&text, writer, i);
+        sql_add_pattern(&sql, i ? writer->sql->join_between : writer->sql->join_start, separator);
+        buffer_add_text(&sql, texts[i]);
     }
-    sql_add_pattern(&text, writer->sql->join_end, separator);
-    return fill(writer, writer->sql->digest, arena_take_text(&writer->arena, &text));
+    sql_add_pattern(&sql, writer->sql->join_end, separator);
+    return arena_take_text(&writer->arena, &sql);
+}
+
+static const char *digest_of_fields(struct query_writer *writer, size_t fields)
+{
+    size_t count = fields + 1, longest = writer->sql->longest_join;
+    const char **texts = arena_array(&writer->arena, count, sizeof *texts);
+    texts[0] = "''";
+    for (size_t i = 0; i < fields; i++)
+        texts[i + 1] = field(writer, i);
+    while (longest && count > longest) {
+        count -= longest - 1;
+        texts[count - 1] = join(writer, &texts[count - 1], longest);
+    }
+    return fill(writer, writer->sql->digest, join(writer, texts, count));
 }
 
 /* A NULL would drop out of a sum. In its place goes a number that differs between the sides. */
@@ -149,16 +182,34 @@ static const char *bucket_of(struct query_writer *writer, const char *number)
     return fill(writer, writer->sql->run, remainder_of(writer, number));
 }
 
+static void add_unplaced(struct buffer *out, struct query_writer *writer)
+{
+    const struct layout *layout = writer->spelling->layout;
+    for (size_t i = 0; i < layout->key_count; i++) {
+        buffer_add_text(out, i ? " OR " : "");
+        sql_add_pattern(out, "@ IS NULL", column_name(writer, i));
+    }
+    if (layout->selection.shard.is_by_range && writer->spelling->forms[0] == FORM_OF_NUMBER)
+        sql_add_pattern(out, " OR @ = 0 OR @ >= 9223372036854775807 OR @ <= -9223372036854775807",
+                        column_name(writer, 0));
+}
+
 static void add_digests(struct buffer *out, struct query_writer *writer, bool counts_keys)
 {
     const struct layout *layout = writer->spelling->layout;
     buffer_addf(out, "SELECT %s AS row_digest", digest_of_fields(writer, layout->pair_count));
     if (layout->key_count)
         buffer_addf(out, ", %s AS key_number", key_number(writer, counts_keys));
+    const char *filter = layout->selection.filters[writer->side];
+    if (filter) {
+        buffer_add_text(out, ", CASE WHEN ");
+        add_unplaced(out, writer);
+        buffer_add_text(out, " THEN 1 END AS is_unplaced");
+    }
     buffer_addf(out, " FROM %s%s", table_only(writer->table), writer->table->sql);
     if (writer->sql->add_snapshot)
         writer->sql->add_snapshot(out, writer->table);
-    sql_add_where(out, writer->table->where, NULL);
+    sql_add_where(out, writer->table->where, filter);
     if (writer->sql->unmerged)
         buffer_addf(out, " %s", writer->sql->unmerged);
 }
@@ -173,10 +224,14 @@ char *pushdown_sums_query(const struct row_spelling *spelling, enum side side, b
                     fill(&writer, writer.sql->sum, word_of(&writer, i, "row_digest")), i);
     if (counts_keys)
         buffer_add_text(&sql, ", COUNT(DISTINCT key_number) AS key_count");
+    bool selects = spelling->layout->selection.filters[side];
+    if (selects)
+        buffer_add_text(&sql, ", COUNT(is_unplaced) AS unplaced_count");
     const char *number =
         spelling->layout->key_count ? "key_number" : word_of(&writer, 0, "row_digest");
-    buffer_addf(&sql, " FROM (SELECT %s AS bucket, row_digest%s FROM (", bucket_of(&writer, number),
-                counts_keys ? ", key_number" : "");
+    buffer_addf(&sql, " FROM (SELECT %s AS bucket, row_digest%s%s FROM (",
+                bucket_of(&writer, number), counts_keys ? ", key_number" : "",
+                selects ? ", is_unplaced" : "");
     add_digests(&sql, &writer, counts_keys);
     buffer_add_text(&sql, ") digests) placed GROUP BY bucket");
     arena_free(&writer.arena);
@@ -189,6 +244,8 @@ char *pushdown_filter(const struct row_spelling *spelling, enum side side, const
     const char *bucket = bucket_of(&writer, key_number(&writer, false));
     size_t longest = writer.sql->longest_list ? writer.sql->longest_list : SIZE_MAX, listed = 0;
     struct buffer sql = {0};
+    if (spelling->layout->selection.filters[side])
+        buffer_addf(&sql, "%s AND ", spelling->layout->selection.filters[side]);
     for (uint32_t i = 0; i < spelling->bucket_count; i++) {
         if (!is_chosen[i])
             continue;

@@ -5,6 +5,7 @@
 #include "engine/objects.h"
 #include "net/http.h"
 
+extern const struct pushdown_sql bigquery_pushdown;
 extern const struct source_ops bigquery_ops;
 extern const struct sql_dialect bigquery_dialect;
 extern const struct target_ops bigquery_target;
@@ -54,6 +55,7 @@ const struct engine bigquery_engine = {
 #ifdef CUTOVER_WITH_BIGQUERY
     .objects = &(const struct object_ops){0}, /* a warehouse */
     .source = &bigquery_ops,
+    .pushdown = &bigquery_pushdown,
     .sql = &bigquery_dialect,
     .target = &bigquery_target,
     .results = &bigquery_result_table,

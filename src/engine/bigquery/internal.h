@@ -56,6 +56,8 @@ bool bigquery_describe(struct source *source, const struct table_request *reques
                        struct table *table, struct error *err);
 
 /* query.c */
+/* Appends the clause that reads the table at the source's time, if it can be read so. */
+void bigquery_add_snapshot(struct buffer *out, const struct table *table);
 void bigquery_scan_sql(const struct table *table, const struct scan_request *request,
                        struct buffer *out);
 /* Has BigQuery check the table's query or filter, at no cost, and returns the schema, as from

@@ -4,12 +4,18 @@
 
 #include "engine/bigquery/internal.h"
 
+void bigquery_add_snapshot(struct buffer *out, const struct table *table)
+{
+    if (((const struct bigquery_table *)table->state)->is_pinned)
+        buffer_addf(out, " FOR SYSTEM_TIME AS OF TIMESTAMP '%s:00'", table->source->snapshot);
+}
+
 static void add_from(struct buffer *out, const struct table *table, const char *filter,
-                     bool is_pinned)
+                     bool in_snapshot)
 {
     buffer_addf(out, " FROM %s", table->sql);
-    if (is_pinned)
-        buffer_addf(out, " FOR SYSTEM_TIME AS OF TIMESTAMP '%s:00'", table->source->snapshot);
+    if (in_snapshot)
+        bigquery_add_snapshot(out, table);
     sql_add_where(out, table->where, filter);
 }
 
@@ -42,7 +48,7 @@ void bigquery_scan_sql(const struct table *table, const struct scan_request *req
         buffer_add_text(out, i ? ", " : " ");
         bigquery_add_column(out, &table->columns[request->columns[i]]);
     }
-    add_from(out, table, request->filter, ((const struct bigquery_table *)table->state)->is_pinned);
+    add_from(out, table, request->filter, true);
 }
 
 const struct json *bigquery_dry_run(const struct table *table, struct error *err)

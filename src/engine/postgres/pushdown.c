@@ -62,13 +62,14 @@ const struct pushdown_sql postgres_pushdown = {
     .is_null = "@ IS NOT DISTINCT FROM NULL", /* IS NULL is true of a row of NULLs */
     .is_empty = "octet_length(@) = 0",
     .trimmed = "rtrim(@, ' ')",
-    .join_start = "array_to_string(ARRAY[",
+    .join_start = "concat_ws(@, ",
     .join_between = ", ",
-    .join_end = "], @)",
+    .join_end = ")",
     .digest = "('x' || encode(substr(sha256(textsend(@)), 1, 15), 'hex'))::varbit",
     .words = {"@::bit(60)::int8", "substring(@, 61)::int8"},
     .sum = "mod(sum(@), " PUSHDOWN_WORD_END ")::int8",
     .run = "(@::int / " PUSHDOWN_RUN ")",
-    .unmerged = "OFFSET 0",
+    .unmerged = "OFFSET '0'", /* a bare 0 is cast, which rules out parallel workers */
+    .longest_join = 99,
     .enforces_keys = true,
 };

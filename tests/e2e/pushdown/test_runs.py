@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.support.program import diff, run_with_evidence
+from tests.e2e.verify.records import Log
+from tests.support.program import diff, run, run_with_evidence
 from tests.support.proxy import Proxy
-from tests.support.pushdown import pushed_down
+from tests.support.pushdown import findings_of, pushed_down
 
 ROWS = "SELECT i AS id, i / 100.0 AS amount, md5(i::text) AS name FROM generate_series(1, {}) i"
 
@@ -56,8 +57,8 @@ def test_other_flags_keep_their_meaning(changed, flags, counts):
     [
         (("--parity",), [], "--parity needs every row"),
         (("--money", "amount"), [], "--money needs every row"),
-        (("--sample", "0.5"), [], "a sample or a shard"),
-        (("--shard", "1/2"), [], "a sample or a shard"),
+        (("--sample", "0.5", "--no-key"), [], "which keys are in the shard or sample"),
+        (("--shard", "1/2", "--key", "amount"), [], "which keys are in the shard or sample"),
         (("--type", "id=text"), [], "cannot spell id (integer)"),
         (("--max-rows-per-second", "1000000"), ["target"], "--max-rows-per-second"),
     ],
@@ -66,6 +67,57 @@ def test_what_cannot_be_hashed_streams_and_says_so(changed, flags, hashed, reaso
     outcome = pushed_down(*changed, *flags, hashed=hashed)
     assert reason in outcome.table["pushdown"]["streamed_because"]
     assert reason in outcome.err
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mysql"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--key", "id", "--shard-by", "range"),
+        ("--key", "id", "--shard-by", "hash", "--sample", "0.7"),
+        ("--key", "name,id"),
+    ],
+)
+def test_a_shard_counts_only_its_own_rows(new_database, engine, flags):
+    """Some of these keys are sent to every shard."""
+    keys = [None, 0, 2**63 - 1, -(2**63), *range(1, 2000, 7)]
+    source, target = new_database(engine), new_database(engine)
+    for database, odd in ((source, 8), (target, 1002)):
+        rows = [[key, f"n{key}" if key else None, int(key == odd)] for key in keys]
+        database.create("t", {"id": "integer", "name": "text", "v": "integer"}, rows)
+    for shard in ("0/2", "1/2"):
+        assert pushed_down(source, target, *flags, "--shard", shard).table["source"]["rows"] > 50
+
+
+def test_merged_shards_name_the_sides_that_hashed(changed, tmp_path):
+    parts = [tmp_path / f"{index}.json" for index in range(2)]
+    for index, part in enumerate(parts):
+        flags = ("--pushdown", "target", "--shard", f"{index}/2", "--output", part)
+        run("diff", *(side.url for side in changed), *flags)
+    merged = run_with_evidence("evidence", "merge", *parts)
+    assert (merged.counts, merged.table["target"]["rows"]) == ({"changed": 2}, 2000)
+    assert merged.table["pushdown"] == {"hashed_by_server": ["target"]}
+
+
+def test_many_small_tables_are_still_read_together(new_database):
+    source, target = new_database("postgres"), new_database("postgres")
+    for database in (source, target):
+        database.execute("".join(f"CREATE TABLE t{i} AS SELECT {i} AS a;" for i in range(20)))
+    outcome = diff(source, target, "--pushdown", "both")
+    assert (outcome.result, outcome.err) == ("PASS", "")
+    assert "one round trip" in outcome.evidence["tables"][0]["pushdown"]["streamed_because"]
+
+
+def test_a_database_against_a_topic(postgres, tmp_path):
+    postgres.create("t", {"id": "integer", "v": "text"}, [(i, "a") for i in range(500)], ["id"])
+    log = Log(tmp_path)
+    for key in range(1, 500):
+        log.change("c", {"id": key, "v": "b" if key == 300 else "a"}, {"txId": 3, "lsn": key})
+    flags = ("--table", "t=t", "--no-position-check")
+    plain, pushed = (log.verify(postgres, *flags, *more) for more in ((), ("--pushdown", "source")))
+    assert pushed.counts == {"missing": 1, "changed": 1}
+    assert pushed.table["pushdown"]["hashed_by_server"] == ["source"]
+    assert findings_of(pushed.table) == findings_of(plain.table)
 
 
 def test_a_table_in_which_most_buckets_differ_is_streamed(new_database):

@@ -1,6 +1,7 @@
 """Each server's SQL tells apart what a scan does, and spells it as our own code does. The second
 holds because every bucket that differs is checked, and a failed check leaves no side hashed."""
 
+import math
 import random
 
 import pytest
@@ -36,7 +37,7 @@ def test_near_misses_of_every_type(new_database, engine, flags):
     assert outcome.counts["changed"] > 0.8 * len(sides[0])
 
 
-@pytest.mark.parametrize("engine", ["postgres", "mysql", "oracle"])
+@pytest.mark.parametrize("engine", ["postgres", "mysql", "oracle", "bigquery"])
 def test_near_misses_against_another_engine(new_database, engine):
     kinds = [kind for kind in KINDS if kind != "long_text" or engine != "oracle"]
     columns = {"id": "integer"} | {f"a_{kind}": kind for kind in kinds}
@@ -53,6 +54,49 @@ def test_near_misses_against_another_engine(new_database, engine):
     outcome = pushed_down(source, target, "--table", "t", repairs=True)
     assert outcome.counts == {"changed": 2 * len(kinds)}
     assert outcome.table["pushdown"]["differing_buckets"] == 2 * len(kinds)
+
+
+@pytest.mark.parametrize("engine", ["mysql", "oracle", "bigquery"])
+def test_every_width_of_float_is_spelled_exactly(new_database, engine):
+    """Some of these servers work a float's bits out by arithmetic. No bucket may differ."""
+    rng = random.Random(engine)
+    powers = [math.ldexp(1, exponent) for exponent in (-1022, -1, 0, 1, 52, 53, 1023)]
+    floats = [math.nextafter(power, toward) for power in powers for toward in (0, power, math.inf)]
+    floats += [math.ldexp(rng.uniform(-2, 2), rng.randrange(-1060, 1022)) for _ in range(60)]
+    source, target = new_database(engine), new_database("postgres")
+    for database in (source, target):
+        database.create("t", {"id": "integer", "f": "float"}, list(enumerate(floats)), key=["id"])
+    outcome = pushed_down(source, target, "--table", "t", sides="source")
+    assert (outcome.result, outcome.table["pushdown"]["differing_buckets"]) == ("PASS", 0)
+
+
+@pytest.mark.parametrize("engine", ["oracle", "bigquery"])
+@pytest.mark.parametrize("flags", [("--key", "id"), ("--key", "name"), ("--no-key",)])
+def test_repeated_rows_on_servers_that_enforce_no_key(new_database, engine, flags):
+    rows = [[i * APART, f"n{i}"] for i in range(30)]
+    source, target = new_database(engine), new_database("postgres")
+    source.create("t", {"id": "integer", "name": "text"}, [*rows, rows[3], rows[4]])
+    target.create("t", {"id": "integer", "name": "text"}, [*rows, rows[3]])
+    outcome = pushed_down(source, target, "--table", "t", *flags, sides="source")
+    assert outcome.counts == ({"missing": 1} if "--no-key" in flags else {"duplicated": 2})
+
+
+def test_oracles_own_types(new_database):
+    types = {
+        "NUMBER": ["0.5", "-0.5", "100", "1", "0"],
+        "CHAR(3)": ["'a'", "' a'", "' '"],
+        "BINARY_FLOAT": ["0.1f", "BINARY_FLOAT_NAN", "BINARY_FLOAT_INFINITY"],
+        "DATE": ["DATE '0001-01-01'", "DATE '1500-02-29'", "DATE '1600-02-29'"],
+        "TIMESTAMP(9)": [f"TIMESTAMP '2025-04-07 10:00:10.00000000{last}'" for last in "01"],
+        "TIMESTAMP(3) WITH TIME ZONE": [f"TIMESTAMP '2025-04-07 10:00:00 +0{h}:00'" for h in "89"],
+    }
+    source, target = new_database("oracle"), new_database("oracle")
+    sides = near_misses(list(types.values()))
+    for database, rows in zip((source, target), sides, strict=True):
+        columns = "".join(f", c{place} {name}" for place, name in enumerate(types))
+        inserts = (f"INSERT INTO t VALUES ({', '.join(row)})" for row in rows)
+        database.execute(f"CREATE TABLE t (id NUMBER(9) PRIMARY KEY{columns})", *inserts)
+    assert pushed_down(source, target, "--table", "t").counts == {"changed": len(sides[0])}
 
 
 def test_equal_values_of_different_types_have_one_spelling(new_database):
@@ -82,6 +126,18 @@ def test_values_cannot_slide_between_columns(new_database, engine):
     for database, rows in zip((source, target), zip(*pairs, strict=True), strict=True):
         fill(database, ["text", "text"], [[str(i * APART), row] for i, row in enumerate(rows)])
     assert pushed_down(source, target).counts == {"changed": 3}
+
+
+def test_a_table_wider_than_a_functions_arguments(new_database):
+    source, target = new_database("postgres"), new_database("postgres")
+    for database, odd in ((source, "-1"), (target, "-2")):
+        rows = [
+            [str(row * APART), *(odd if place == row else str(place) for place in range(300))]
+            for row in (0, 98, 99, 200, 299, 300)
+        ]
+        fill(database, ["int"] * 300, rows)
+    outcome = pushed_down(source, target)
+    assert (outcome.counts, outcome.table["pushdown"]["differing_buckets"]) == ({"changed": 5}, 5)
 
 
 def test_values_with_no_spelling_are_streamed_even_if_they_look_alike(new_database):
