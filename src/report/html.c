@@ -104,6 +104,7 @@ static void add_lines(struct buffer *out, const struct json *entry)
             continue;
         buffer_addf(out, "<li class=%s>%s",
                     line->kind == LINE_CAUSE     ? "cause"
+                    : line->kind == LINE_STAGE   ? "stage"
                     : line->kind == LINE_FINDING ? "finding"
                                                  : "warning",
                     view_line_prefix(line->kind));

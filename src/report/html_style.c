@@ -30,6 +30,8 @@ const char html_style[] =
     "ul{margin:0;padding:0;list-style:none}li{padding:5px 0 5px 12px;margin:4px 0;"
     "border-left:3px solid "
     "var(--line)}li.cause{border-color:#b4231f}li.warning{border-color:#d9a21b}"
+    "li.stage{display:inline-block;box-sizing:border-box;width:33%;vertical-align:top;"
+    "padding-right:12px;overflow-wrap:anywhere}"
     "li small{color:var(--soft);margin-left:6px}"
     "code{font:12.5px ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace}"
     ".bars{display:grid;grid-template-columns:fit-content(35%) 1fr auto;gap:5px 14px;"

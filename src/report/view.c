@@ -111,11 +111,52 @@ static struct slice detail_of(const struct json *item)
     return json_slice(json_get(item, "detail"));
 }
 
+static void add_duration(struct buffer *out, int64_t milliseconds)
+{
+    if (milliseconds < 120000)
+        buffer_addf(out, "%.1f s", (double)milliseconds / 1000);
+    else
+        buffer_addf(out, "%s min", text_count((uint64_t)milliseconds / 60000).text);
+}
+
+/* "Target shop.items: PASS, 120 rows; 0.4 s and 3 records behind the topic" */
+static void add_stage(struct view_lines *lines, const struct json *stage)
+{
+    const char *kind = json_text(stage, "stage"), *name = json_text(stage, "name");
+    bool is_target = strcmp(kind, "target") == 0;
+    uint64_t rows = (uint64_t)json_integer(stage, "rows");
+    uint64_t records = (uint64_t)json_integer(stage, "lag_records");
+    struct buffer text = {0};
+    buffer_addf(&text, "%s%s%s: %s%s",
+                is_target                    ? "Target"
+                : strcmp(kind, "topic") == 0 ? "Topic"
+                                             : "Source",
+                *name ? " " : "", name, json_text(stage, "result"),
+                *json_text(stage, "result") ? ", " : "");
+    if (json_get(stage, "rows"))
+        buffer_addf(&text, "%s row%s", text_count(rows).text, text_plural(rows));
+    else
+        buffer_add_text(&text, "not read");
+    if (json_get(stage, "lag_records") && !records) {
+        buffer_add_text(&text, "; caught up with the topic");
+    } else if (json_get(stage, "lag_milliseconds")) {
+        buffer_add_text(&text, "; ");
+        if (records)
+            buffer_addf(&text, "%s record%s and ", text_count(records).text, text_plural(records));
+        add_duration(&text, json_integer(stage, "lag_milliseconds"));
+        buffer_add_text(&text, is_target ? " behind the topic" : " behind the source");
+    }
+    add_line(lines, LINE_STAGE, buffer_slice(&text), "");
+    buffer_free(&text);
+}
+
 struct view_lines view_lines(const struct json *entry)
 {
     struct view_lines lines = {0};
     if (verdict_of(entry) != VERDICT_PASS)
         add_line(&lines, LINE_REASON, json_slice(json_get(entry, "reason")), "");
+    JSON_EACH (stage, json_get(entry, "stages"))
+        add_stage(&lines, stage);
     JSON_EACH (cause, json_get(entry, "causes"))
         add_line(&lines, LINE_CAUSE, detail_of(cause), json_text(cause, "accept"));
     for (enum line_kind kind = LINE_FINDING; kind <= LINE_PARITY; kind++) {

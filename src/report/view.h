@@ -38,7 +38,15 @@ uint64_t view_figure_value(const struct json *entry, size_t index);
 /* With commas, or "-" if the rows were not compared. */
 struct count_text view_figure(const struct json *entry, size_t index);
 
-enum line_kind { LINE_REASON, LINE_CAUSE, LINE_FINDING, LINE_PARITY, LINE_WARNING, LINE_NARROWING };
+enum line_kind {
+    LINE_REASON,
+    LINE_STAGE,
+    LINE_CAUSE,
+    LINE_FINDING,
+    LINE_PARITY,
+    LINE_WARNING,
+    LINE_NARROWING
+};
 
 struct view_line {
     enum line_kind kind;

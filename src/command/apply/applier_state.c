@@ -5,16 +5,14 @@
 
 #include "base/log.h"
 #include "command/apply/generation.h"
-#include "net/http.h"
+#include "engine/target_state.h"
 #include "service/service.h"
-
-enum { STATE_FORMAT = 2 };
 
 char *applier_state(struct topic_applier *applier)
 {
     struct arena arena = {0};
     struct json *state = json_add(&arena, NULL, NULL, JSON_OBJECT);
-    json_add_integer(&arena, state, "format", STATE_FORMAT);
+    json_add_integer(&arena, state, "format", TARGET_STATE_FORMAT);
     json_add_integer(&arena, state, "placed_among", applier->placed_among);
     json_add_bool(&arena, state, "keys_may_move", applier->keys_may_move);
     struct json *partitions = json_add(&arena, state, "partitions", JSON_ARRAY);
@@ -116,21 +114,8 @@ static bool load_tables(struct topic_applier *applier, struct error *err)
     if (!applier->saved)
         return true;
     struct arena arena = {0};
-    const struct json *state = json_parse_once(slice_of(applier->saved), &arena);
-    int64_t format = json_integer(state, "format");
-    /* Format 1 only lacks members. */
-    bool ok =
-        format >= 1 && format <= STATE_FORMAT && json_is(json_get(state, "partitions"), JSON_ARRAY);
-    if (format > STATE_FORMAT)
-        error_fill(err, ERROR_SETUP,
-                   "the state of %s has format %" PRId64
-                   " and this version reads format %d; run the version of cutover that wrote it",
-                   applier->topic, format, STATE_FORMAT);
-    else if (!ok)
-        error_fill(err, ERROR_SETUP,
-                   "the state of %s in " STATE_TABLE
-                   " is damaged; restore it, or empty the topic's tables and delete it",
-                   applier->topic);
+    const struct json *state = target_state_parse(applier->saved, applier->topic, &arena, err);
+    bool ok = state != NULL;
     applier->placed_among = json_integer(state, "placed_among");
     applier->keys_may_move = json_is(json_get(state, "keys_may_move"), JSON_TRUE);
     JSON_EACH (item, json_get(state, "tables"))
@@ -292,9 +277,7 @@ struct topic_applier *applier_open(struct apply_session *session, const char *to
     *route = (struct topic_route){0};
     applier->window.limit =
         (size_t)session->context.settings->memory / CHANGE_WINDOW_MEMORY_PER_ENTRY;
-    struct buffer key = {0};
-    http_add_escaped(&key, topic);
-    applier->key = buffer_take(&key);
+    applier->key = target_state_key(topic);
     if (target_take_topic(session->context.target, applier->key, &applier->saved, err) &&
         load_tables(applier, err) && probe_route(applier, err))
         return applier;

@@ -1,8 +1,18 @@
 /* Decides which differences are inconclusive. */
 #include <stdlib.h>
 
+#include "command/verify/blame.h"
 #include "command/verify/internal.h"
 #include "value/calendar.h"
+
+const char GUESSED_MODE_REASON[] =
+    "with no schema, a decimal such as \"1234\" may be base64 or digits; "
+    "give --input or --decimal-mode";
+const char DELETED_PREFIX_REASON[] =
+    "the topic's oldest records have been deleted, and no whole snapshot follows; take "
+    "a new snapshot, and keep records with retention.ms=-1 or cleanup.policy=compact";
+const char LOST_RECORDS_REASON[] =
+    "Kafka has deleted records before they were read into --state, or applied; take a new snapshot";
 
 const char *inconclusive_reason(enum doubt doubt)
 {
@@ -27,93 +37,15 @@ const char *inconclusive_reason(enum doubt doubt)
         [DOUBT_COPIES] =
             "the table has no key, and a replay or a snapshot may have sent a row twice; "
             "give the table a key, or snapshot it into a new topic",
+        [DOUBT_REPLAY] =
+            "the connector is sending old records again, and --state no longer has the "
+            "key's newest; run again once it has caught up",
+        [DOUBT_WINDOW] =
+            "a key that differs has versions which the sink may rightly hold, and they "
+            "cannot be matched with the row; leave --key out, or run again while the "
+            "table is quiet",
     };
     return texts[doubt];
-}
-
-static size_t key_width(const struct layout *layout)
-{
-    return layout->key_count ? layout->key_count : layout->pair_count;
-}
-
-/* A note, as the value of an entry in the hash table on disk. */
-union stored_note {
-    struct disk_hash_value value;
-    struct {
-        int64_t offset;
-        int32_t partition;
-        uint16_t doubt;
-        bool is_stale, is_deleted;
-    };
-};
-_Static_assert(sizeof(union stored_note) == sizeof(struct disk_hash_value),
-               "a note must fit a value");
-
-static bool index_note(void *context, const struct key_note *note, const struct value *cells,
-                       struct error *err)
-{
-    struct classifier *classifier = context;
-    const struct layout *layout = classifier->layout;
-    const struct materializer_summary *summary = classifier->summary;
-    classifier->packed.length = 0;
-    arena_reset(&classifier->scratch.arena);
-    for (size_t i = 0; i < key_width(layout); i++) {
-        size_t column = column_of_pair(layout, i);
-        struct field_traits traits = summary->traits[column];
-        bool is_identifying =
-            !(summary->conditions & CONDITION_KEYED) || traits.seen & FIELD_IN_KEY;
-        if (note->doubt && (!is_identifying || cells[column].kind == VALUE_UNKNOWN))
-            classifier->unmatched_reason = inconclusive_reason(note->doubt);
-        traits.seen &= ~(unsigned)FIELD_TRUNCATED;
-        struct value raw =
-            field_project(&summary->fields[column], traits, cells[column], &classifier->scratch);
-        struct value canonical =
-            rule_read(&layout->pairs[i].rules[TARGET], &raw, &classifier->scratch);
-        value_pack(&classifier->packed, &canonical);
-    }
-    union stored_note kept = {.offset = note->offset,
-                              .partition = note->partition,
-                              .doubt = (uint16_t)note->doubt,
-                              .is_stale = note->is_stale,
-                              .is_deleted = note->is_deleted};
-    if (!disk_hash_add(classifier->notes, hash_128(buffer_slice(&classifier->packed)), &kept.value,
-                       err))
-        return false;
-    /* An earlier note with the same key was kept instead. */
-    if (note->doubt && kept.doubt == DOUBT_NONE)
-        classifier->unmatched_reason = inconclusive_reason(note->doubt);
-    return true;
-}
-
-static bool find_note(struct classifier *classifier, const struct group *group,
-                      struct key_note *note, struct error *err)
-{
-    struct materializer *state = classifier->request.state;
-    *note = (struct key_note){0};
-    if (!materializer_note_count(state))
-        return true;
-    if (!classifier->notes) {
-        classifier->notes =
-            disk_hash_new(materializer_note_count(state), classifier->request.work_dir);
-        if (!materializer_visit_notes(state, index_note, classifier, err))
-            return false;
-    }
-    classifier->packed.length = 0;
-    for (size_t i = 0; i < key_width(classifier->layout); i++)
-        value_pack(&classifier->packed,
-                   &group->rows[group->counts[SOURCE] ? SOURCE : TARGET].canonical[i]);
-    union stored_note stored;
-    bool is_found;
-    if (!disk_hash_find(classifier->notes, hash_128(buffer_slice(&classifier->packed)),
-                        &stored.value, &is_found, err))
-        return false;
-    if (is_found)
-        *note = (struct key_note){.doubt = stored.doubt,
-                                  .is_stale = stored.is_stale,
-                                  .is_deleted = stored.is_deleted,
-                                  .partition = stored.partition,
-                                  .offset = stored.offset};
-    return true;
 }
 
 static bool as_decimal(struct decimal *number, const struct value *canonical)
@@ -150,10 +82,6 @@ static const char *logging_problem(struct classifier *classifier)
     return classifier->logging_problem;
 }
 
-static const char GUESSED_MODE[] =
-    "with no schema, a decimal such as \"1234\" may be base64 or digits; "
-    "give --input or --decimal-mode";
-
 static const char *reason_for_cell(struct classifier *classifier, const struct group *group,
                                    size_t pair)
 {
@@ -162,7 +90,7 @@ static const char *reason_for_cell(struct classifier *classifier, const struct g
     const struct value *source = &group->rows[SOURCE].canonical[pair],
                        *target = &group->rows[TARGET].canonical[pair];
     if (traits & FIELD_MODE_GUESSED)
-        return GUESSED_MODE;
+        return GUESSED_MODE_REASON;
     if (traits & FIELD_SCALE_INFERRED && differ_only_in_scale(source, target))
         return "values differ by a power of ten, and records with no schema do not say which scale "
                "or unit their column had when they were written; check the modes, or take a new "
@@ -176,13 +104,15 @@ static const char *reason_for_group(struct classifier *classifier, const struct 
 {
     const struct layout *layout = classifier->layout;
     const char *reason = NULL;
+    if (classifier->summary->conditions & CONDITION_LOST_RECORDS)
+        return LOST_RECORDS_REASON;
     for (size_t i = layout->key_count; group->differs && i < layout->pair_count; i++) {
         if (group->differs[i] && !(reason = reason_for_cell(classifier, group, i)))
             return NULL;
     }
     for (size_t i = 0; !group->differs && i < key_width(layout); i++) {
         if (classifier->summary->traits[column_of_pair(layout, i)].seen & FIELD_MODE_GUESSED)
-            return GUESSED_MODE;
+            return GUESSED_MODE_REASON;
     }
     /* The deleted records may also have held a truncate, a LOB, or changes to an earlier topic's
      * rows. */
@@ -191,8 +121,7 @@ static const char *reason_for_group(struct classifier *classifier, const struct 
         classifier->request.selected->stream_count > 1 ||
         (group->difference == DIFFERENCE_EXTRA && are_truncates_sent(classifier));
     if (classifier->summary->conditions & CONDITION_DELETED_PREFIX && could_be_prefix)
-        return "the topic's oldest records have been deleted, and no whole snapshot follows; take "
-               "a new snapshot, and keep records with retention.ms=-1 or cleanup.policy=compact";
+        return DELETED_PREFIX_REASON;
     return reason;
 }
 
@@ -202,22 +131,20 @@ static bool review_group(struct reviewer *reviewer, const struct layout *layout,
     struct classifier *classifier = (struct classifier *)reviewer;
     struct key_note note;
     classifier->layout = layout;
-    if (!find_note(classifier, group, &note, err))
+    if (!note_index_find(&classifier->notes, layout, group, &note, err))
         return false;
     if (note.is_deleted && !group->counts[TARGET]) {
-        classifier->annotations[ANNOTATION_PARTITION] = value_integer(note.partition);
-        classifier->annotations[ANNOTATION_OFFSET] = value_integer(note.offset);
-        classifier->annotations[ANNOTATION_OPERATION] =
-            value_text(slice_of(operation_name(OPERATION_DELETE)));
+        note_annotate(&note, classifier->annotations);
         review->annotations = classifier->annotations;
     }
     review->doubt = classifier->request.table_reason ? classifier->request.table_reason
                     : note.doubt                     ? inconclusive_reason(note.doubt)
-                    : classifier->unmatched_reason   ? classifier->unmatched_reason
-                                                     : reason_for_group(classifier, group);
+                    : classifier->notes.unmatched ? inconclusive_reason(classifier->notes.unmatched)
+                                                  : reason_for_group(classifier, group);
     if (!review->doubt) {
         diagnose_difference(classifier, group, &note);
         review->is_explained = classifier->is_explained;
+        review->blame = classifier->request.names_leg ? blame_name(BLAME_NEVER_CAPTURED) : NULL;
     }
     return true;
 }
@@ -229,6 +156,10 @@ struct classifier *classifier_new(const struct classifier_request *request)
     *classifier =
         (struct classifier){.reviewer.review = review_group,
                             .request = *request,
+                            .notes = {.state = request->state,
+                                      .fields = materializer_summary(request->state)->fields,
+                                      .side = TARGET,
+                                      .work_dir = request->work_dir},
                             .summary = materializer_summary(request->state),
                             .is_explained = mem_alloc(columns, sizeof(bool)),
                             .causes = mem_alloc(columns, sizeof(struct column_diagnosis))};
@@ -240,8 +171,7 @@ void classifier_free(struct classifier *classifier)
     for (size_t i = 0; i < materializer_table(classifier->request.state)->column_count; i++)
         free(classifier->causes[i].default_text);
     scratch_free(&classifier->scratch);
-    buffer_free(&classifier->packed);
-    disk_hash_free(classifier->notes);
+    note_index_free(&classifier->notes);
     free(classifier->is_explained);
     free(classifier->causes);
     free(classifier->last_extra_offsets);

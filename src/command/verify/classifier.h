@@ -12,7 +12,8 @@ struct classifier_request {
     const struct database *database;
     const char *table_reason; /* if not NULL, why no difference is certain */
     const char *work_dir;
-    bool is_shard; /* the comparison takes only some of the state's rows */
+    bool is_shard;  /* the comparison takes only some of the state's rows */
+    bool names_leg; /* in each sample, as there is another */
 };
 
 struct classifier;
@@ -25,3 +26,4 @@ NEVER_NULL struct observer *classifier_observer(struct classifier *classifier);
 void classifier_report(const struct classifier *classifier, struct table_result *result);
 
 const char *inconclusive_reason(enum doubt doubt);
+extern const char GUESSED_MODE_REASON[], DELETED_PREFIX_REASON[], LOST_RECORDS_REASON[];

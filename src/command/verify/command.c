@@ -1,3 +1,4 @@
+#include "base/arena_text.h"
 #include "cdc/log/options.h"
 #include "command/verify/verify.h"
 #include "report/evidence.h"
@@ -41,7 +42,7 @@ static const struct option database_options[] = {
      .help = "Oracle: without --check-scn, how long ago the check point is"},
     {"--batch-rows", .kind = OPTION_INTEGER, .argument = "N", AT(batch_rows), .fallback = "50000",
      .min = 1, .max = 100000000, .help = "Oracle: the rows that one query reads"},
-    {"--pushdown", .kind = OPTION_TEXT, .argument = "source", AT(compare.pushdown),
+    {"--pushdown", .kind = OPTION_TEXT, .argument = "source|target|both", AT(compare.pushdown),
      .help = "for a slow link: the database hashes its rows, and sends only those that may differ"},
     {0},
 };
@@ -57,7 +58,8 @@ static const struct option delivery_options[] = {
      .help = "the variable that holds Connect's user:password"},
     {"--wait-seconds", .kind = OPTION_INTEGER, .argument = "N", AT(wait_seconds), .fallback = "300",
      .max = 86400,
-     .help = "how long to wait for the connector, and for a broker that has gone silent"},
+     .help = "how long to wait for the connector and for a silent broker, and how far a sink that "
+             "is not moving may be behind"},
     {"--no-position-check", .kind = OPTION_SWITCH, AT(skips_position_check),
      .help = "take it that the connector has caught up"},
     {0},
@@ -98,6 +100,104 @@ static const struct option takeover_options[] = {
     {0},
 };
 
+static const struct option target_options[] = {
+    {"--target", .kind = OPTION_TEXT, .argument = "ENDPOINT", AT(target),
+     .help = "also compare the topics with this copy: any endpoint, or a saved connection's name"},
+    {0},
+};
+
+#define TEXT(flag, what, field) flag, .kind = OPTION_TEXT, .argument = what, AT(field)
+#define LIST(flag, what, field) flag, .kind = OPTION_LIST, .argument = what, AT(field)
+
+/* Each needs --target. */
+static const struct option sink_options[] = {
+    {TEXT("--consumer-group", "NAME", consumer_group),
+     .help = "that of the sink which fills it, if that is not `cutover apply`: connect-NAME"},
+    {TEXT("--target-schema", "NAME", target_schema),
+     .help = "the schema or dataset of all its tables, as `apply --schema` names it"},
+    {LIST("--target-table", "OWNER.TABLE=NAME", target_tables),
+     .help = "a table that has another name there"},
+    {TEXT("--target-password-env", "VARIABLE", target_password_variable),
+     .help = "the variable that holds its password"},
+    {TEXT("--target-password-file", "FILE", target_password_file),
+     .help = "the file whose first line is its password"},
+    {TEXT("--target-where", "SQL", target_where),
+     .help = "only its rows that meet this, for a sink that marks deleted rows"},
+    {LIST("--map-column", "COL=TARGET_COL", compare.mapped_columns),
+     .help = "a column that has another name there"},
+    {LIST("--only-column", "COL", compare.only_columns),
+     .help = "compare only its key and these columns"},
+    {LIST("--type", "COL=FAMILY", compare.types), .help = "compare a column of it as `diff` would"},
+    {LIST("--tolerance", "COL=AMOUNT", compare.tolerances),
+     .help = "accept a difference there up to an amount, basis points or a duration"},
+    {LIST("--target-expr", "COL=SQL", compare.expressions[TARGET]),
+     .help = "compare this expression in place of its column"},
+    {"--empty-is-null", .kind = OPTION_SWITCH, AT(compare.empty_is_null),
+     .help = "treat '' as NULL there"},
+    {TEXT("--source-zone", "ZONE", compare.zones[SOURCE]),
+     .help = "against it, the zone of the source's timestamps that have none; UTC if unset"},
+    {TEXT("--target-zone", "ZONE", compare.zones[TARGET]), .help = "the same for its own"},
+    {"--strict-schema", .kind = OPTION_SWITCH, AT(compare.strict_schema),
+     .help = "fail if it has a narrower type, or has lost a NOT NULL or the key"},
+    {TEXT("--target-file-format", "FORMAT", target_format), .help = "a file: as for `diff`"},
+    {LIST("--target-null", "TEXT", target_null_markers),
+     .help = "a file: an unquoted field that means NULL"},
+    {TEXT("--target-date-order", "dmy|mdy|ymd", compare.date_order.side[TARGET]),
+     .help = "a file: how 03/04/2025 is read"},
+    {TEXT("--target-decimal-mark", "point|comma", compare.decimal_mark.side[TARGET]),
+     .help = "a file: how 1,234 is read"},
+    {"--max-bytes-billed", .kind = OPTION_SIZE, .argument = "SIZE", AT(max_bytes_billed), .min = 1,
+     .max = INT64_MAX, .help = "BigQuery: refuse a query that would bill more"},
+    {0},
+};
+
+static const struct option round_options[] = {
+    {TEXT("--every", "DURATION", every),
+     .help = "begin a round this often, such as 5m, until a signal stops it"},
+    {"--rounds", .kind = OPTION_INTEGER, .argument = "N", AT(rounds), .min = 1, .max = 1000000000,
+     .help = "end after this many, and exit 0 only if all passed"},
+    {TEXT("--state", "DIR", state),
+     .help = "keep each replayed table there, so that a round reads only new records"},
+    {TEXT("--listen", "[HOST:]PORT", listen),
+     .help = "serve Prometheus's /metrics, on loopback unless a host is given"},
+    {TEXT("--evidence-dir", "DIR", evidence_dir), .help = "keep each round's evidence there"},
+    {0},
+};
+
+static bool check_target_flags(const struct verify_settings *settings, struct error *err)
+{
+    struct arena arena = {0};
+    struct json *given = json_add(&arena, NULL, NULL, JSON_OBJECT);
+    options_note(&arena, given, sink_options, settings);
+    bool ok = settings->target || !given->first ||
+              error_set(err, ERROR_USAGE, "--%s needs --target", given->first->name);
+    arena_free(&arena);
+    if (ok && settings->target && settings->compare.shard)
+        return error_set(err, ERROR_USAGE,
+                         "--target takes no --shard; divide the work by tables, with --table");
+    if (ok && !settings->target && text_equal(settings->compare.pushdown, "target"))
+        return error_set(err, ERROR_USAGE, "--pushdown target needs --target");
+    if (ok && settings->consumer_group && settings->records)
+        return error_set(err, ERROR_USAGE, "--consumer-group needs a broker, not --records");
+    return ok;
+}
+
+static bool check_round_flags(const struct verify_settings *settings, struct error *err)
+{
+    if (!settings->every && (settings->listen || settings->rounds))
+        return error_set(err, ERROR_USAGE, "%s needs --every",
+                         settings->listen ? "--listen" : "--rounds");
+    if (settings->every && (settings->check_scn || settings->snapshot))
+        return error_set(err, ERROR_USAGE,
+                         "--every takes a new check point for each round; leave %s out",
+                         settings->snapshot ? "--db-snapshot" : "--check-scn");
+    if (settings->state && settings->snapshot)
+        return error_set(
+            err, ERROR_USAGE,
+            "the rows in --state may be later than --db-snapshot; give one of the two");
+    return true;
+}
+
 static bool check_flags(const struct verify_settings *settings, struct error *err)
 {
     if (!settings->dsn)
@@ -115,7 +215,7 @@ static bool check_flags(const struct verify_settings *settings, struct error *er
         return error_set(err, ERROR_USAGE,
                          "SQL cannot repair a topic; list the keys with --differences, and have "
                          "the connector send them again");
-    return true;
+    return check_target_flags(settings, err) && check_round_flags(settings, err);
 }
 
 static int run(void *context, const struct strings *operands, struct error *err)
@@ -134,6 +234,9 @@ static const struct option_group groups[] = {
     {"The database", database_options, 0},
     {"The topics", topic_options, 0},
     {"Proof of delivery", delivery_options, 0},
+    {"The whole pipeline", target_options, 0},
+    {"The target", sink_options, 0},
+    {"Rounds", round_options, 0},
     {"The connector, without or over --input", connector_options, 0},
     {"After a takeover", takeover_options, 0},
     {"Diagnosis", diagnosis_options, offsetof(struct verify_settings, compare)},
@@ -153,10 +256,15 @@ const struct command verify_command = {
         "compares the two, while the application goes on writing. It takes no lock, writes to "
         "neither, "
         "and commits no offset.\n"
+        "With --target, it also compares the copy with the topic, up to where the sink has come, "
+        "and says on which leg each difference arose. With --every, it keeps doing so.\n"
         "The evidence goes to cutover-evidence.json unless --output names another file.\n",
     .examples =
         "cutover verify --input connector.json --db-dsn postgresql://app@db/shop "
         "--bootstrap-servers kafka:9092 --connect-url http://connect:8083\n"
+        "cutover verify --input connector.json --db-dsn postgresql://app@db/shop "
+        "--bootstrap-servers kafka:9092 --connect-url http://connect:8083 "
+        "--target postgresql://app@copy/shop --every 5m --state verify-state --listen 9400\n"
         "cutover verify --input oracle.json --table APP.ORDERS --db-dsn db:1521/PDB1 --db-user "
         "audit --db-password-env PASSWORD --records orders.jsonl\n",
     .groups = groups,

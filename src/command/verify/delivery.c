@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/threads.h"
+#include "service/service.h"
 
 static const double IDLE_SECONDS = 1, FIRST_PAUSE = 0.1, LONGEST_PAUSE = 2, NOTICE_SECONDS = 10;
 
@@ -102,7 +103,7 @@ void delivery_await(struct delivery *delivery, const struct database *database, 
             free(reason);
             has_logged = true;
         }
-        clock_sleep(pause < left ? pause : left);
+        delivery->is_over = !service_sleep(pause < left ? pause : left);
         pause = pause * 1.3 < LONGEST_PAUSE ? pause * 1.3 : LONGEST_PAUSE;
     }
 }

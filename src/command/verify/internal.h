@@ -2,7 +2,7 @@
 #pragma once
 
 #include "command/verify/classifier.h"
-#include "engine/topic/disk_hash.h"
+#include "command/verify/note_index.h"
 
 struct column_diagnosis {
     uint64_t stale, absent, defaulted; /* cells */
@@ -17,10 +17,8 @@ struct classifier {
     const struct materializer_summary *summary;
     const struct layout *layout;
     struct scratch scratch;
-    struct buffer packed;
 
-    struct disk_hash *notes; /* by the hash of the comparison's key; made at the first difference */
-    const char *unmatched_reason; /* from a note that cannot be looked up by that key */
+    struct note_index notes;
     struct value annotations[ANNOTATION_COUNT];
     bool has_checked_logging;
     const char *logging_problem; /* see struct cdc_database */
@@ -32,11 +30,6 @@ struct classifier {
     size_t partition_count;
     _Atomic uint64_t older_rows; /* up to those offsets, once the comparison has ended */
 };
-
-static inline size_t column_of_pair(const struct layout *layout, size_t pair)
-{
-    return layout->scanned[SOURCE][pair];
-}
 
 static inline const struct value *
 annotation_of(const struct layout *layout, const struct group *group, enum annotation annotation)

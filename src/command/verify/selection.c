@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "compare/flags.h"
 #include "engine/dialect.h"
 
 struct table_search {
@@ -94,10 +95,10 @@ static bool names_table(const struct selected_table *selected, const char *item,
     return matches;
 }
 
-/* NULL unless the item of --confluent-topic is for this table. */
-static const char *former_topic(const struct selected_table *selected, const char *item)
+const char *selected_table_setting(const struct selected_table *selected, const char *item)
 {
-    size_t length = name_length(item);
+    const char *equals = strchr(item, '=');
+    size_t length = equals ? (size_t)(equals - item) : strlen(item);
     return !item[length] ? item : names_table(selected, item, length) ? item + length + 1 : NULL;
 }
 
@@ -111,7 +112,7 @@ static bool add_streams(const struct table_search *search, struct selected_table
         return false;
     const struct strings *former = &search->settings->confluent_topics;
     for (size_t i = 0; i < former->count; i++) {
-        const char *earlier = former_topic(selected, former->items[i]);
+        const char *earlier = selected_table_setting(selected, former->items[i]);
         if (earlier && strcmp(earlier, topic) != 0)
             add_stream(selected, mem_string(earlier), &search->connectors->former, NO_COLUMN);
     }
@@ -266,7 +267,7 @@ static bool check_former_topics(const struct table_search *search, struct error 
     for (size_t i = 0; i < items->count; i++) {
         size_t users = 0;
         for (size_t j = 0; j < search->selection->count; j++)
-            users += former_topic(&search->selection->items[j], items->items[i]) != NULL;
+            users += selected_table_setting(&search->selection->items[j], items->items[i]) != NULL;
         if (users != 1)
             return error_set(
                 err, ERROR_USAGE,
@@ -286,6 +287,25 @@ static void note_shared_topics(const struct verify_selection *selection)
     }
 }
 
+/* The target's own columns are known only when each table is read. */
+static bool check_column_names(const struct table_search *search, struct error *err)
+{
+    struct compare_settings of_source = search->settings->compare;
+    const struct strings *mapped = &search->settings->compare.mapped_columns;
+    of_source.mapped_columns = of_source.expressions[TARGET] = (struct strings){0};
+    for (size_t i = 0; i < mapped->count; i++) {
+        bool is_known = false;
+        for (size_t j = 0; strchr(mapped->items[i], '=') && j < search->table_count; j++)
+            is_known |= flag_column(search->tables[j], flag_name(mapped->items[i])) <
+                        search->tables[j]->column_count;
+        if (!is_known)
+            return error_set(err, ERROR_USAGE,
+                             "--map-column %s must name a source column and then a target column",
+                             mapped->items[i]);
+    }
+    return compare_check_names(&of_source, search->tables, search->table_count, err);
+}
+
 bool verify_selection_find(struct verify_selection *selection,
                            const struct verify_settings *settings,
                            const struct connectors *connectors, const struct database *database,
@@ -301,7 +321,7 @@ bool verify_selection_find(struct verify_selection *selection,
         free(search.tables[i]->name);
         search.tables[i]->name = mem_string(selection->items[i].name);
     }
-    ok = ok && compare_check_names(&settings->compare, search.tables, search.table_count, err);
+    ok = ok && check_column_names(&search, err);
     for (size_t i = 0; i < search.table_count; i++)
         table_free(search.tables[i]);
     free(search.tables);

@@ -33,3 +33,6 @@ void verify_selection_free(struct verify_selection *selection);
 /* Borrows from its arguments. */
 struct captured_table selected_table_name(const struct selected_table *selected,
                                           const struct connectors *connectors);
+/* What follows the "=" of OWNER.TABLE=SETTING, if that names the table; else NULL. An item with no
+ * name is for any table. */
+const char *selected_table_setting(const struct selected_table *selected, const char *item);

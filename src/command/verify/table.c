@@ -1,15 +1,23 @@
 #include "command/verify/table.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "command/verify/classifier.h"
 #include "compare/flags.h"
 #include "report/progress.h"
 
-enum { IDLE_ATTEMPTS = 3 };
+enum {
+    IDLE_ATTEMPTS = 3,
+    /* How long the records that a target lacks are left out of the store. */
+    UNSTORED_SECONDS = 6 * 3600,
+    UNSTORED_RECORDS = 1000000,
+};
 static const char OTHER_HISTORY[] =
     "some records are of transactions that this database had not begun";
 
@@ -23,6 +31,9 @@ struct attempt {
     struct materializer_request request;
     struct materializer *state;
     bool is_between_snapshots; /* a later one than that which was replayed has begun */
+    bool is_delivered;         /* every change up to the cutoff is in the replayed rows */
+    struct target_request target_request;
+    struct target_reading target;
 };
 
 static void choose_key(struct attempt *attempt)
@@ -94,6 +105,8 @@ static bool describe(struct attempt *attempt, struct error *err)
         .log = verification->log,
         .registry = verification->registry,
         .point = &verification->database.cutoff,
+        .measures_lag = verification->settings->target || verification->settings->listen,
+        .state_dir = verification->settings->state,
         .workers = compare_workers(compare),
         .memory = compare_data_memory(compare),
         .work_dir = compare->work_dir};
@@ -137,19 +150,18 @@ static char *reason_for_no_verdict(const struct attempt *attempt,
         return mem_string("the table's key has gained a column, and older deletes do not give it; "
                           "snapshot the table again into a new topic");
     if (counters[COUNT_READ] && counters[COUNT_OTHER_TABLES] == counters[COUNT_READ] &&
-        !attempt->request.generation.number)
+        !attempt->request.generation.number && !summary->is_resumed)
         return mem_string(
             "every record of the topic names another table; check --table, and --pdb");
     return NULL;
 }
 
-/* Why a difference would be inconclusive, though equal rows would pass; or NULL. The caller frees
+/* Why the replayed rows may be wrong, though the records are all there; or NULL. The caller frees
  * it. */
-static char *reason_not_to_fail(const struct attempt *attempt,
-                                const struct materializer_summary *summary)
+static char *reason_to_doubt_replay(const struct attempt *attempt,
+                                    const struct materializer_summary *summary)
 {
     const struct delivery *delivery = &attempt->verification->delivery;
-    bool is_unproved = delivery->status == DELIVERY_IDLE || delivery->status == DELIVERY_NOT_ASKED;
     if (attempt->is_between_snapshots)
         return mem_string(
             "the rows differ, but a snapshot of the table had not finished at the "
@@ -170,8 +182,19 @@ static char *reason_not_to_fail(const struct attempt *attempt,
         attempt->verification->connectors.current.format != FORMAT_ENVELOPE)
         return mem_string("the rows differ, but other tables share the topic, and its records name "
                           "no table; have the connector write it, as add.fields=table does");
-    if (!is_unproved || summary->conditions & CONDITION_CAUGHT_UP)
-        return NULL;
+    return NULL;
+}
+
+/* Why a difference would be inconclusive, though equal rows would pass; or NULL. The caller frees
+ * it. */
+static char *reason_not_to_fail(const struct attempt *attempt,
+                                const struct materializer_summary *summary)
+{
+    const struct delivery *delivery = &attempt->verification->delivery;
+    bool is_unproved = delivery->status == DELIVERY_IDLE || delivery->status == DELIVERY_NOT_ASKED;
+    char *doubt = reason_to_doubt_replay(attempt, summary);
+    if (doubt || !is_unproved || summary->conditions & CONDITION_CAUGHT_UP)
+        return doubt;
     char *reason = delivery_unproved_reason(delivery, &attempt->verification->database);
     char *text = mem_format("the rows differ, but %s", reason);
     free(reason);
@@ -247,11 +270,12 @@ static struct table_result *compare(struct attempt *attempt, bool is_trial, stru
     const struct materializer_summary *summary = materializer_summary(attempt->state);
     char *reason = reason_for_no_verdict(attempt, summary), *key = joined(&attempt->key_override);
     char *table_reason = reason ? mem_string(reason) : reason_not_to_fail(attempt, summary);
-    struct compare_settings settings = verification->settings->compare;
+    struct compare_settings settings = first_leg_settings(verification->settings);
     settings.key = settings.key ? settings.key : key;
     struct classifier *classifier = classifier_new(&(struct classifier_request){
         attempt->state, attempt->selected, &verification->connectors.current,
-        &verification->database, table_reason, settings.work_dir, settings.shard != NULL});
+        &verification->database, table_reason, settings.work_dir, settings.shard != NULL,
+        verification->settings->target != NULL});
     struct plan plan = {.name = attempt->selected->name,
                         .tables = {attempt->table, materializer_table(attempt->state)},
                         .settings = &settings,
@@ -270,6 +294,7 @@ static struct table_result *compare(struct attempt *attempt, bool is_trial, stru
         mark_inconclusive(attempt, reason, result);
         add_caveats(attempt, projected[SOURCE], result);
         classifier_report(classifier, result);
+        attempt->is_delivered = !table_reason || has_passed(result);
     }
     EACH_SIDE (side)
         projection_free(projected[side]);
@@ -384,6 +409,19 @@ static bool check_topic_exists(struct attempt *attempt, struct error *err)
                      summary->no_topic, attempt->selected->name);
 }
 
+/* Before the topics are read, so that they have every record that the target has. */
+static bool read_target(struct attempt *attempt, struct error *err)
+{
+    struct verification *verification = attempt->verification;
+    attempt->target_request =
+        (struct target_request){&verification->target, attempt->selected, attempt->table,
+                                &verification->connectors.current, verification->log};
+    if (!target_read(&attempt->target, &attempt->target_request, err))
+        return false;
+    attempt->request.sink = attempt->target.sink ? &attempt->target.position : NULL;
+    return true;
+}
+
 static bool materialise(struct attempt *attempt, struct error *err)
 {
     const struct verification *verification = attempt->verification;
@@ -393,7 +431,7 @@ static bool materialise(struct attempt *attempt, struct error *err)
         free(reason);
         return false;
     }
-    if (!describe(attempt, err))
+    if (!describe(attempt, err) || (verification->settings->target && !read_target(attempt, err)))
         return false;
     if (verification->settings->is_verbose)
         log_line(LOG_INFO, "Reading the topic %s.", attempt->selected->topic);
@@ -406,47 +444,119 @@ static bool materialise(struct attempt *attempt, struct error *err)
     return ok && check_topic_exists(attempt, err);
 }
 
-static struct table_result *attempt_table(struct verification *verification,
-                                          const struct selected_table *selected, bool is_trial,
-                                          struct error *err)
+static struct table_watch *note_capture_lag(const struct attempt *attempt)
+{
+    const struct delivery *delivery = &attempt->verification->delivery;
+    struct table_watch *watch =
+        watchlist_find(attempt->verification->tables, attempt->selected->name);
+    watch->has_capture_lag = attempt->state || delivery->status == DELIVERY_UNPROVED;
+    if (attempt->state) {
+        const struct topic_lag *lag = &materializer_summary(attempt->state)->lag;
+        watch->capture_lag = fmax((double)(lag->last_sent - lag->last_changed) / 1000, 0);
+    } else {
+        watch->capture_lag = clock_seconds() - delivery->started;
+    }
+    return watch;
+}
+
+/* Joins the second leg's result to the first's. */
+static bool verify_target(struct attempt *attempt, struct table_watch *watch,
+                          struct table_result *result, bool *is_verified, struct error *err)
+{
+    struct verification *verification = attempt->verification;
+    const struct materializer_summary *summary = materializer_summary(attempt->state);
+    const char *given_key = verification->settings->compare.key;
+    char *reason = reason_for_no_verdict(attempt, summary), *key = joined(&attempt->key_override);
+    reason = reason ? reason : reason_to_doubt_replay(attempt, summary);
+    struct target_leg leg = {.run = &verification->run,
+                             .request = &attempt->target_request,
+                             .reading = &attempt->target,
+                             .state = attempt->state,
+                             .generation = attempt->request.generation.number,
+                             .key = given_key ? given_key : key,
+                             .table_reason = reason,
+                             .watch = watch,
+                             .is_sink_stalled = &verification->is_sink_stalled};
+    bool ok = target_leg_compare(&leg, err);
+    if (ok) {
+        *is_verified = leg.rows_agree;
+        stages_join(result, attempt->selected, &leg, watch);
+    }
+    free(reason);
+    free(key);
+    return ok;
+}
+
+/* The store has only each key's last version. While the target differs, the records that would say
+ * how are read again for a time instead. */
+static bool may_store(const struct attempt *attempt, bool is_verified)
+{
+    const struct materializer_summary *summary = materializer_summary(attempt->state);
+    if (!attempt->is_delivered || !attempt->verification->settings->target)
+        return attempt->is_delivered;
+    bool waits = !is_verified && summary->is_store_verified &&
+                 time(NULL) - summary->stored_at < UNSTORED_SECONDS &&
+                 summary->counters[COUNT_READ] < UNSTORED_RECORDS;
+    return attempt->target.is_read && !waits;
+}
+
+/* Once the first leg's result is final. */
+static bool conclude(struct attempt *attempt, struct table_result *result, bool was_compared,
+                     struct error *err)
+{
+    bool has_target = attempt->verification->settings->target != NULL, is_verified = false;
+    note_topics(attempt, result);
+    struct table_watch *watch = note_capture_lag(attempt);
+    if (!was_compared && has_target)
+        stages_join(result, attempt->selected, NULL, watch);
+    if (!was_compared)
+        return true;
+    if (has_target && !verify_target(attempt, watch, result, &is_verified, err))
+        return false;
+    return !may_store(attempt, is_verified) || materializer_save(attempt->state, is_verified, err);
+}
+
+/* A trial counts only if it passes. Sets `*is_final` if this attempt has given the table's result.
+ */
+static bool attempt_table(struct verification *verification, const struct selected_table *selected,
+                          bool is_trial, bool *is_final, struct error *err)
 {
     struct run *run = &verification->run;
     struct attempt attempt = {.verification = verification, .selected = selected};
     struct table_result *result = NULL;
-    if (materialise(&attempt, err)) {
+    bool is_replayed = materialise(&attempt, err);
+    if (is_replayed) {
         result = compare(&attempt, is_trial, err);
     } else if (err->kind == ERROR_READ || err->kind == ERROR_NO_TABLE) {
         result = table_result_new(&run->arena, selected->name);
         table_result_add_doubt(result, TABLE_DOUBT_UNREAD, "%s", err->text);
-        if (!is_trial)
-            run_add_result(run, result);
     }
-    if (result)
-        note_topics(&attempt, result);
+    *is_final = result && (!is_trial || has_passed(result));
+    if (*is_final && (is_trial || !is_replayed))
+        run_add_result(run, result);
+    bool ok = result && (!*is_final || conclude(&attempt, result, is_replayed, err));
     materializer_free(attempt.state);
+    target_reading_free(&attempt.target);
     table_free(attempt.table);
     strings_free(&attempt.key_override);
     free(attempt.key);
-    return result;
+    return ok;
 }
 
 bool verify_table(struct verification *verification, const struct selected_table *selected,
                   struct error *err)
 {
     struct delivery *delivery = &verification->delivery;
-    struct run *run = &verification->run;
+    bool is_final = false;
     /* While the connector is idle, only a PASS ends the wait for its offset. */
     for (int tries = 1; delivery->status == DELIVERY_IDLE && !delivery->is_over; tries++) {
-        struct table_result *result = attempt_table(verification, selected, true, err);
-        if (!result)
+        if (!attempt_table(verification, selected, true, &is_final, err))
             return false;
-        if (has_passed(result)) {
-            run_add_result(run, result);
+        if (is_final)
             return true;
-        }
         delivery_await(delivery, &verification->database, tries < IDLE_ATTEMPTS);
         generations_free(verification->generations, verification->selection.count);
         verification->generations = NULL;
     }
-    return attempt_table(verification, selected, false, err) != NULL;
+    return attempt_table(verification, selected, false, &is_final, err);
 }

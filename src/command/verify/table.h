@@ -3,10 +3,12 @@
 
 #include "command/verify/delivery.h"
 #include "command/verify/generations.h"
+#include "command/verify/target_leg.h"
 
-/* One run of the command. Starts zeroed, and must not move. */
+/* One round. Starts zeroed, and must not move. */
 struct verification {
     const struct verify_settings *settings;
+    struct report_settings report;
     struct run run;
     struct database database;
     struct connectors connectors;
@@ -17,6 +19,9 @@ struct verification {
     struct registry *registry;
     struct delivery delivery;
     struct table_generations *generations; /* by selected table; NULL until they are read */
+    struct target_endpoint target;
+    bool is_sink_stalled;
+    struct watchlist *tables;
 };
 
 /* Appends the table's entry to the evidence, whatever its verdict. False if the run cannot go on.

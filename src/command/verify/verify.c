@@ -2,10 +2,18 @@
  * delivery, and only then find where the topics end. */
 #include "command/verify/verify.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "base/secret.h"
 #include "command/verify/table.h"
+#include "report/evidence.h"
+#include "report/ssh_signature.h"
+#include "service/service.h"
 
 static const double LEAST_TIMEOUT = 3;
 
@@ -48,16 +56,21 @@ static bool open_log(struct verification *verification, struct error *err)
 static bool begin_run(struct verification *verification, struct error *err)
 {
     const struct verify_settings *settings = verification->settings;
-    const char *paths[] = {settings->input,           settings->records,
-                           settings->kafka_config,    settings->password_file,
-                           settings->confluent_input, source_file(verification->database.endpoint)};
+    const char *paths[] = {settings->input,
+                           settings->records,
+                           settings->kafka_config,
+                           settings->password_file,
+                           settings->confluent_input,
+                           source_file(verification->database.endpoint),
+                           settings->target ? source_file(settings->target) : NULL,
+                           settings->target_password_file};
     struct strings files = {0};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         if (paths[i])
             strings_add(&files, paths[i]);
     }
-    bool ok =
-        run_begin(&verification->run, "verify", &settings->report, &settings->compare, &files, err);
+    bool ok = run_begin(&verification->run, "verify", &verification->report, &settings->compare,
+                        &files, err);
     strings_free(&files);
     return ok;
 }
@@ -73,13 +86,26 @@ static void mark_topics(const struct verification *verification)
     }
 }
 
+/* Each table of it has a snapshot of its own. */
+static void note_target(struct verification *verification)
+{
+    struct run *run = &verification->run;
+    struct json *target = json_add(&run->arena, run->inputs, "target", JSON_OBJECT);
+    json_add_text(&run->arena, target, "endpoint", verification->target.name);
+    json_add_text(&run->arena, target, "engine", verification->target.engine);
+    json_add_text(&run->arena, target, "consumer_group", verification->settings->consumer_group);
+}
+
 static void note_inputs(struct verification *verification)
 {
     static const char *const kinds[] = {"debezium", "oso", "confluent"};
     const struct verify_settings *settings = verification->settings;
     struct run *run = &verification->run;
     run_note_source(run, SOURCE, verification->database.source);
-    struct json *target = json_add(&run->arena, run->inputs, "target", JSON_OBJECT);
+    if (settings->target)
+        note_target(verification);
+    struct json *target =
+        json_add(&run->arena, run->inputs, settings->target ? "log" : "target", JSON_OBJECT);
     json_add_text(&run->arena, target, "endpoint",
                   settings->records ? settings->records
                   : settings->bootstrap_servers
@@ -131,6 +157,8 @@ static bool verify_tables(struct verification *verification, struct error *err)
         delivery_await(&verification->delivery, &verification->database, true);
     for (size_t i = 0; i < verification->selection.count; i++) {
         const struct selected_table *selected = &verification->selection.items[i];
+        if (service_is_stopping())
+            break;
         if (!is_baseline_valid)
             run_add_unread(run, selected->name, err->text);
         else if (!verify_table(verification, selected, err))
@@ -146,7 +174,31 @@ static bool verify_tables(struct verification *verification, struct error *err)
         for (size_t i = 0; i < run->results.count; i++)
             table_result_add_doubt(run->results.items[i], TABLE_DOUBT_INVALID, "%s", err->text);
     }
-    return true;
+    /* A signal to stop cuts waits short, so the results mean nothing. */
+    return !service_is_stopping() || error_set(err, ERROR_SETUP, "stopped");
+}
+
+static bool make_evidence_dir(const char *folder, struct error *err)
+{
+    return ((mkdir(folder, 0777) == 0 || errno == EEXIST) && access(folder, W_OK | X_OK) == 0) ||
+           error_set(err, ERROR_SETUP, "cannot write to %s: %s; choose another --evidence-dir",
+                     folder, strerror(errno));
+}
+
+static bool keep_evidence(const struct verification *verification, time_t began, int64_t number,
+                          struct error *err)
+{
+    const struct verify_settings *settings = verification->settings;
+    const struct json *evidence = verification->run.evidence;
+    char stamp[32];
+    struct tm parts;
+    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime_r(&began, &parts));
+    char *path = mem_format("%s/%s-%06" PRId64 "-%s.json", settings->evidence_dir, stamp, number,
+                            json_text(evidence, "result"));
+    const char *key = settings->report.signing_key;
+    bool ok = evidence_write(path, evidence, err) && (!key || ssh_signature_write(path, key, err));
+    free(path);
+    return ok;
 }
 
 static bool prepare(struct verification *verification, struct error *err)
@@ -160,23 +212,41 @@ static bool prepare(struct verification *verification, struct error *err)
         !open_log(verification, err) || !open_registry(verification, err) ||
         !delivery_open(&verification->delivery, settings, &connectors->current, err))
         return false;
+    if (settings->evidence_dir && !make_evidence_dir(settings->evidence_dir, err))
+        return false;
+    if (settings->target && !target_endpoint_open(&verification->target, settings, database,
+                                                  &verification->selection, err))
+        return false;
     mark_topics(verification);
     return database_take_cutoff(database, settings, !connectors->current.has_commit_positions, err);
 }
 
-int verify_run(const struct verify_settings *settings, struct error *err)
+int verify_round(const struct verify_settings *settings, struct watchlist *tables, int64_t number,
+                 struct error *err)
 {
-    struct verification verification = {.settings = settings};
+    struct verification verification = {
+        .settings = settings, .report = settings->report, .tables = tables};
+    time_t began = time(NULL);
     struct result_publisher publisher = {0};
     int code = EXIT_NOT_RUN;
     if (publisher_open(&publisher, &settings->handler, err) && prepare(&verification, err) &&
         verify_tables(&verification, err)) {
         note_inputs(&verification);
+        /* The log has a line for each round, which is enough of one that passes. */
+        verification.report.quiet =
+            settings->every && !settings->report.json &&
+            table_results_verdict(&verification.run.results) == VERDICT_PASS;
         code = run_finish(&verification.run, err);
     }
+    if (code != EXIT_NOT_RUN && settings->evidence_dir &&
+        !keep_evidence(&verification, began, number, err))
+        code = EXIT_NOT_RUN;
     if (code != EXIT_NOT_RUN && !publisher_write(&publisher, verification.run.tables, err))
         code = EXIT_NOT_RUN;
+    if (code != EXIT_NOT_RUN)
+        watchlist_end_round(tables, &verification.run.results, began);
     publisher_free(&publisher);
+    target_endpoint_free(&verification.target);
     delivery_close(&verification.delivery);
     registry_free(verification.registry);
     log_close(verification.log);

@@ -2,8 +2,12 @@
 #pragma once
 
 #include "command/verify/settings.h"
+#include "command/verify/watch.h"
 
 extern const struct command verify_command;
 
-/* Returns the exit code. */
+/* Each returns the exit code. */
 int verify_run(const struct verify_settings *settings, struct error *err);
+/* Verifies every table once, and writes the outputs. `number` counts from 1. */
+int verify_round(const struct verify_settings *settings, struct watchlist *tables, int64_t number,
+                 struct error *err);

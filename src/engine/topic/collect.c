@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "engine/topic/offsets.h"
 #include "engine/topic/record_row.h"
 
 /* A record's tree may take many times its bytes. */
@@ -35,6 +36,7 @@ struct collect_worker {
     struct strings unknown_fields;
     struct buffer packed;
     struct collect_counts counts;
+    struct offset_tracker tracker;
     bool has_sorter_failed;
 };
 
@@ -43,6 +45,7 @@ struct collection {
     const struct topic_stream *stream;
     struct collect_worker *workers;
     const struct connector *current_connector; /* that of the last stream */
+    const struct stream_facts *tracked;        /* NULL if nothing needs its offsets */
 };
 
 /* One record on its way. */
@@ -339,6 +342,8 @@ static bool collect_change(struct collect_job *job, const struct log_record *rec
     counts->has_envelopes |=
         change->format == FORMAT_ENVELOPE && change->operation != OPERATION_TOMBSTONE;
     note_position(job, record->is_early);
+    if (collection->tracked)
+        tracker_note_entry(&job->worker->tracker, &job->entry);
     if (change->operation == OPERATION_TRUNCATE)
         note_truncate(job);
     else if (has_key)
@@ -368,6 +373,8 @@ static bool collect_record(void *context, unsigned index, const struct log_recor
 {
     const struct collection *collection = context;
     struct collect_worker *worker = &collection->workers[index];
+    if (collection->tracked && !tracker_admit(&worker->tracker, collection->tracked, record))
+        return true;
     struct collect_job job;
     job.collection = collection;
     job.worker = worker;
@@ -376,10 +383,14 @@ static bool collect_record(void *context, unsigned index, const struct log_recor
         *progress += PROGRESS_STEP;
     bool is_lob = collection->stream->lob_column != NO_COLUMN;
     if ((is_lob ? change_read_lob : change_read)(&worker->changes, record, &job.change, err) &&
-        collect_change(&job, record, err))
+        collect_change(&job, record, err)) {
+        if (collection->tracked)
+            tracker_note_change(&worker->tracker, collection->tracked, record, &job.change);
         return true;
+    }
     if (err->kind != ERROR_READ || worker->has_sorter_failed)
         return false;
+    tracker_hold_back(&worker->tracker, record->partition, record->offset);
     worker->counts.counters[COUNT_UNREADABLE]++;
     keep_first_unreadable(&worker->counts, record->partition, record->offset, err->text);
     return true;
@@ -441,7 +452,7 @@ static void conclude_stream(struct materializer *materializer, size_t index,
 {
     struct materializer_summary *summary = &materializer->summary;
     struct stream_facts *facts = &materializer->streams[index];
-    facts->has_envelopes = counts->has_envelopes;
+    facts->has_envelopes |= counts->has_envelopes;
     for (size_t i = 0; i < COUNTERS; i++)
         summary->counters[i] += counts->counters[i];
     summary->conditions |= counts->conditions;
@@ -457,7 +468,7 @@ static void conclude_stream(struct materializer *materializer, size_t index,
         *ARRAY_PUSH(facts->snapshot_starts, facts->partition_count) =
             seen->snapshot == counts->last_snapshot.major ? seen->snapshot_start : -1;
     }
-    if (has_harmful_prefix(&facts->extent, counts))
+    if (!summary->is_resumed && has_harmful_prefix(&facts->extent, counts))
         summary->conditions |= CONDITION_DELETED_PREFIX;
     for (size_t i = 0; i < facts->extent.partition_count; i++) {
         const struct partition_facts *seen =
@@ -511,23 +522,32 @@ static bool collect_stream(struct materializer *materializer, size_t index, stru
         change_reader_init(&worker->changes, stream->connector, request->registry);
         topic_row_init(&worker->reader, materializer, stream->connector);
     }
-    struct collection collection = {materializer, stream, workers,
-                                    request->streams[request->stream_count - 1].connector};
+    struct stream_facts *facts = &materializer->streams[index];
+    struct collection collection = {
+        materializer, stream, workers, request->streams[request->stream_count - 1].connector,
+        request->measures_lag || request->sink || materializer->store ? facts : NULL};
+    int64_t *from = offsets_to_read_from(facts);
     struct log_scan reading = {.topic = stream->topic,
                                .workers = request->workers,
                                .record_limit = request->memory / RECORD_SHARE,
                                .visit = collect_record,
-                               .context = &collection};
+                               .context = &collection,
+                               .from = from,
+                               .from_count = facts->offset_count};
     /* A topic is made with its first record. */
-    bool ok = log_scan_topic(request->log, &reading, &materializer->streams[index].extent, err);
+    bool ok = log_scan_topic(request->log, &reading, &facts->extent, err);
+    free(from);
     if (!ok && err->kind == ERROR_NO_TABLE) {
         ok = true;
-        if (stream->lob_column == NO_COLUMN && !materializer->summary.no_topic)
+        if (stream->lob_column == NO_COLUMN && !materializer->summary.no_topic &&
+            !materializer->summary.is_resumed)
             materializer->summary.no_topic = mem_string(err->text);
     }
     struct collect_counts whole = {0};
-    for (unsigned i = 0; i < request->workers; i++)
+    for (unsigned i = 0; i < request->workers; i++) {
+        tracker_close(&workers[i].tracker, materializer, facts);
         close_worker(materializer, &workers[i], &whole);
+    }
     free(workers);
     if (ok)
         conclude_stream(materializer, index, &whole);
@@ -538,10 +558,12 @@ static bool collect_stream(struct materializer *materializer, size_t index, stru
 
 bool materializer_collect(struct materializer *materializer, struct error *err)
 {
-    materializer->summary.conditions = CONDITION_CAUGHT_UP;
+    materializer->summary.conditions |= CONDITION_CAUGHT_UP;
+    offsets_prepare(materializer);
     for (size_t i = 0; i < materializer->request->stream_count; i++) {
         if (!collect_stream(materializer, i, err))
             return false;
     }
+    offsets_conclude(materializer);
     return true;
 }

@@ -9,6 +9,8 @@
 #include "engine/topic/disk_hash.h"
 #include "engine/topic/materializer.h"
 
+enum { SHARD_LIMIT = 4, VARYING_LIMIT = 10 };
+
 enum placement {
     PLACED_BEFORE,
     PLACED_AFTER,
@@ -53,6 +55,24 @@ struct topic_entry {
 void entry_pack(struct buffer *out, const struct topic_entry *entry);
 void entry_unpack(struct sorted_record record, struct topic_entry *entry);
 
+static inline char *put_varying(char *at, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *at++ = (char)(number | 0x80);
+    *at++ = (char)number;
+    return at;
+}
+
+static inline const char *get_varying(const char *at, uint64_t *number)
+{
+    *number = 0;
+    for (unsigned shift = 0;; shift += 7) {
+        *number |= (uint64_t)(*at & 0x7f) << shift;
+        if (!(*at++ & 0x80))
+            return at;
+    }
+}
+
 /* As value_pack, but in about half the bytes, for rows pass through the disk twice. */
 void cells_pack(struct buffer *out, const struct value *cells, size_t count);
 /* The cells borrow their bytes. Returns where they end. */
@@ -83,6 +103,19 @@ struct row_head {
     bool has_marks;
 };
 
+struct partition_offsets {
+    int64_t stored, to_store; /* the store has the records before these, and is to have */
+    int64_t applied;          /* the sink has those before this */
+    struct known_record of_store, of_sink, last;
+};
+
+struct seen_truncate {
+    struct change_order order;
+    int32_t partition;
+    int64_t offset;
+    bool is_before_cutoff;
+};
+
 /* What reading one stream has shown. */
 struct stream_facts {
     struct log_extent extent;
@@ -90,9 +123,55 @@ struct stream_facts {
     /* By partition: where its rows of the last snapshot begin, or -1. */
     int64_t *snapshot_starts;
     size_t partition_count;
+
+    /* See offsets.h. */
+    bool has_sink, was_compacted;
+    struct partition_offsets *offsets; /* by partition */
+    size_t offset_count;
+    struct seen_truncate *truncates;
+    size_t truncate_count;
 };
 
+static inline const struct partition_offsets *offsets_of(const struct stream_facts *facts,
+                                                         int32_t partition)
+{
+    static const struct partition_offsets unknown = {0};
+    return (size_t)partition < facts->offset_count ? &facts->offsets[partition] : &unknown;
+}
+
+static inline bool sink_has_applied(const struct stream_facts *facts, int32_t partition,
+                                    int64_t offset)
+{
+    return !facts->has_sink || offset < offsets_of(facts, partition)->applied;
+}
+
+/* Zero is no order. */
+static inline void order_keep_earlier(struct change_order *earliest, struct change_order order)
+{
+    if (order.major && (!earliest->major || order_compare(order, *earliest) < 0))
+        *earliest = order;
+}
+
+/* What is still so once the records that showed it are no longer read. */
+enum {
+    LASTING_CONDITIONS = CONDITION_DELETED_PREFIX | CONDITION_LOST_RECORDS | CONDITION_KEYED |
+                         CONDITION_HAS_IDS | CONDITION_WHOLE_KEYS | CONDITION_NARROW_KEYS
+};
+
+/* See views.c. */
+enum view_kind { VIEW_CUTOFF, VIEW_SINK, VIEW_STORE, VIEW_KINDS };
+
+/* One view. That of the cutoff is the leader: it reads the topics, and owns the other views and
+ * their `streams`, `store` and `kept`. */
 struct materializer {
+    enum view_kind kind;
+    struct materializer
+        *views[VIEW_KINDS];    /* the leader's, itself first; NULL for those it lacks */
+    struct topic_store *store; /* may be NULL */
+    struct kept_rows *kept;
+    struct change_order stored_truncate;
+    struct change_order forgotten; /* the last delete whose key the store has dropped */
+    uint64_t *name_hashes;         /* of the columns */
     const struct materializer_request *request;
     size_t column_count;
     struct materializer_summary summary;
@@ -106,21 +185,36 @@ struct materializer {
     uint64_t new_halves,
         old_halves; /* creates with placeholders, and deletes, that may change a key */
 
+    bool is_other_topic; /* than that which the store was made from */
+    bool has_deleted_start, sink_lost_records;
+
     /* Set by replaying. */
     struct block_file rows, notes;
     _Atomic uint64_t note_count;
     struct disk_hash *key_changes; /* the identity of a key change, and where its old row is */
     struct spill *old_rows;
+    struct spill *versions[SHARD_LIMIT]; /* in the sink's view */
+    /* In the store's view, which must not be saved if it has only a part of what belongs together.
+     */
+    uint64_t stored_keys;
+    struct change_order last_old_half, first_new_half;
+    bool splits_changes;
 
     struct source *source;
     struct table *table;
 };
 
+NEVER_NULL struct materializer *materializer_new(const struct materializer_request *request,
+                                                 enum view_kind kind);
+void materializer_add_views(struct materializer *leader);
 bool materializer_collect(struct materializer *materializer, struct error *err);
 bool materializer_replay(struct materializer *materializer, struct error *err);
 /* Replaces the marks among a row's cells with what they stand for. New bytes go in the arena. */
 bool materializer_resolve_marks(const struct materializer *materializer, struct value *cells,
                                 struct arena *arena, struct error *err);
+/* The same for MARK_OLD_ROW alone, which may become another mark. */
+bool key_change_follow(const struct materializer *materializer, struct value *cells,
+                       struct arena *arena, struct error *err);
 /* Keeps a deleted row for the create that may follow under another key. */
 bool key_change_save_old_row(struct materializer *materializer, const struct topic_entry *deletion,
                              struct slice cells, struct error *err);

@@ -36,6 +36,8 @@ static bool follow_reference(const struct materializer *materializer, size_t col
     uint64_t identity, length;
     memcpy(&identity, cell->data + 1, sizeof identity);
     *cell = mark_value(MARK_PLACEHOLDER);
+    if (!materializer->key_changes)
+        return true;
     struct disk_hash_value place;
     bool is_ambiguous, is_found;
     if (!disk_hash_find(materializer->key_changes, key_change_key(identity, true), &place,
@@ -57,8 +59,8 @@ static bool follow_reference(const struct materializer *materializer, size_t col
     return true;
 }
 
-bool materializer_resolve_marks(const struct materializer *materializer, struct value *cells,
-                                struct arena *arena, struct error *err)
+bool key_change_follow(const struct materializer *materializer, struct value *cells,
+                       struct arena *arena, struct error *err)
 {
     struct buffer row = {0};
     bool ok = true;
@@ -67,14 +69,24 @@ bool materializer_resolve_marks(const struct materializer *materializer, struct 
         uint64_t steps = 0;
         while (ok && mark_of(cell) == MARK_OLD_ROW && steps++ <= materializer->old_halves)
             ok = follow_reference(materializer, i, cell, &row, err);
+        if (steps && value_has_bytes(cell))
+            cell->data = arena_copy(arena, value_slice(cell)).data;
+    }
+    buffer_free(&row);
+    return ok;
+}
+
+bool materializer_resolve_marks(const struct materializer *materializer, struct value *cells,
+                                struct arena *arena, struct error *err)
+{
+    if (!key_change_follow(materializer, cells, arena, err))
+        return false;
+    for (struct value *cell = cells; cell < cells + materializer->column_count; cell++) {
         if (mark_of(cell) == MARK_ABSENT)
             *cell = value_of_slice(VALUE_ABSENT, slice_of("(not in the record)"));
         else if (mark_of(cell))
             *cell =
                 field_unknown("the record has a placeholder, and no earlier record has the value");
-        else if (steps && value_has_bytes(cell))
-            cell->data = arena_copy(arena, value_slice(cell)).data;
     }
-    buffer_free(&row);
-    return ok;
+    return true;
 }

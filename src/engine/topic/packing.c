@@ -1,27 +1,9 @@
-/* The materialiser's forms on disk. They never outlive the process, so they have no version. */
+/* The materialiser's forms on disk. A store has them too; see stored_key.c. */
 #include <endian.h>
 
 #include "engine/topic/internal.h"
 
 enum { CELL_OVERHEAD = 16, ENTRY_WORDS = 6 };
-
-static inline char *put_varying(char *at, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        *at++ = (char)(number | 0x80);
-    *at++ = (char)number;
-    return at;
-}
-
-static inline const char *get_varying(const char *at, uint64_t *number)
-{
-    *number = 0;
-    for (unsigned shift = 0;; shift += 7) {
-        *number |= (uint64_t)(*at & 0x7f) << shift;
-        if (!(*at++ & 0x80))
-            return at;
-    }
-}
 
 void cells_pack(struct buffer *out, const struct value *cells, size_t count)
 {

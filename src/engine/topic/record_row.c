@@ -92,14 +92,15 @@ unsigned topic_row_complete(const struct topic_row *reader, struct value *image)
     return flags;
 }
 
-/* Hashes of cells are summed, so the order of a key's fields does not matter. */
+/* Hashes of cells are summed, so the order of a key's fields does not matter. They are stored, and
+ * do not change when the table gains a column or loses another. */
 static uint128 cell_hash(struct topic_row *reader, size_t column, const struct value *cell)
 {
     struct value canonical = value_null();
     if (mark_of(cell) != MARK_ABSENT)
         canonical = rule_read(&reader->row.fields[column].rule, cell, &reader->values.scratch);
     reader->packed.length = 0;
-    buffer_add(&reader->packed, &column, sizeof column);
+    buffer_add(&reader->packed, &reader->materializer->name_hashes[column], sizeof(uint64_t));
     value_pack(&reader->packed, &canonical);
     return hash_128(buffer_slice(&reader->packed));
 }
@@ -121,7 +122,9 @@ uint128 topic_row_key_hash(struct topic_row *reader, const struct value *cells)
 uint128 topic_row_hash(struct topic_row *reader, const struct value *cells)
 {
     uint128 hash = 1; /* so that it differs from that of a key with all the columns */
-    for (size_t i = 0; i < reader->row.column_count; i++)
-        hash += cell_hash(reader, i, &cells[i]);
+    for (size_t i = 0; i < reader->row.column_count; i++) {
+        if (cells[i].kind != VALUE_NULL && mark_of(&cells[i]) != MARK_ABSENT)
+            hash += cell_hash(reader, i, &cells[i]);
+    }
     return hash;
 }

@@ -1,52 +1,9 @@
-/* The second phase: each key's entries, in the order of the log, leave a row or none. */
+/* Each key's entries, in the order of the log, leave a row or none. */
+#include "engine/topic/replay.h"
+
 #include <stdlib.h>
 
-#include "base/threads.h"
-#include "engine/topic/internal.h"
-
-/* One key's records in one partition. */
-struct history {
-    struct topic_entry last; /* the last that was applied; its cells are in `cells` */
-    struct buffer cells;
-    bool is_applied, has_row, has_filled;
-    enum doubt doubt; /* a later record of the key clears it */
-    struct change_order first;
-    struct order_id highest;
-    uint64_t behind; /* records since `highest` that are older than it */
-    bool follows_delete, follows_foreign_delete;
-
-    /* The row that had the key when another was created with it, in a transaction. */
-    struct buffer other_cells;
-    struct topic_entry other_last;
-    uint64_t shared_in, created_image; /* `shared_in` is that transaction, or 0 */
-    bool was_shared;
-};
-
-enum { RUN_LIMIT = 16 };
-
-/* Equal changes of a row with no key, at one position. */
-struct run_counts {
-    uint64_t runs[RUN_LIMIT], sent[RUN_LIMIT], applied;
-    size_t count;
-};
-
-struct replay {
-    _Alignas(64) struct materializer *materializer;
-    uint64_t counters[COUNTERS], doubts[DOUBT_COUNT], rows, *absent_rows;
-    unsigned conditions;
-    struct buffer row_block, note_block, spare;
-    struct value *cells, *old_cells;
-
-    /* The current key. Histories keep their buffers from one key to the next. */
-    struct history *histories;
-    size_t history_count, history_capacity;
-    struct buffer named; /* cells that give its key, from a record that was not applied */
-    enum doubt doubt;    /* no later record clears it */
-    int64_t copies;      /* of a row with no key */
-    struct run_counts run_counts;
-    struct buffer *lobs; /* for each stream, a packed cell or nothing */
-    bool has_lobs;
-};
+#include "engine/topic/store.h"
 
 static struct order_id id_of(const struct topic_entry *entry)
 {
@@ -55,12 +12,12 @@ static struct order_id id_of(const struct topic_entry *entry)
                              .is_unique = entry->flags & (ENTRY_IS_UNIQUE | ENTRY_IS_EXACT)};
 }
 
-static enum order_verdict against_truncate(const struct materializer *materializer,
-                                           const struct topic_entry *entry)
+static enum order_verdict against_order(const struct materializer *materializer,
+                                        const struct topic_entry *entry, struct change_order order)
 {
     const struct stream_facts *facts = &materializer->streams[entry->stream];
     const struct connector *connector = materializer->request->streams[entry->stream].connector;
-    struct truncate_position truncate = {.order = materializer->last_truncate};
+    struct truncate_position truncate = {.order = order};
     struct position position = {.kind = connector->profile->position_kind,
                                 .order = entry->order,
                                 .previous_commit = entry->previous_commit,
@@ -75,6 +32,18 @@ static enum order_verdict against_truncate(const struct materializer *materializ
             partition.highest = materializer->last_snapshot;
     }
     return order_against_truncate(&truncate, &partition, &position, entry->operation);
+}
+
+static enum order_verdict against_truncate(const struct materializer *materializer,
+                                           const struct topic_entry *entry)
+{
+    return against_order(materializer, entry, materializer->last_truncate);
+}
+
+bool replay_is_before(const struct materializer *view, const struct topic_entry *entry,
+                      struct change_order order)
+{
+    return order.major && order_may_skip(against_order(view, entry, order));
 }
 
 static void keep_cells(struct buffer *kept, struct slice cells)
@@ -92,18 +61,18 @@ static bool admit(struct replay *replay, const struct topic_entry *entry)
         counters[COUNT_APPLIED] += counts;
         counters[COUNT_SNAPSHOT_ROWS] += entry->operation == OPERATION_READ;
         counters[COUNT_NO_COMMIT_POSITION] += counts && entry->placement == PLACED_UNSURE;
-        return !order_may_skip(against_truncate(replay->materializer, entry));
+        return !replay_is_before(replay->materializer, entry, replay->materializer->last_truncate);
     }
     bool is_lob = replay->materializer->request->streams[entry->stream].lob_column != NO_COLUMN;
     if (entry->placement == PLACED_AFTER) {
         counters[COUNT_AFTER_POINT] += counts;
         if (!replay->materializer->streams[entry->stream].extent.may_be_compacted)
             return false;
-        replay->doubt = DOUBT_COMPACTED;
+        replay->key.doubt = DOUBT_COMPACTED;
     } else if (entry->placement == PLACED_MEANWHILE) {
         counters[COUNT_NO_COMMIT_POSITION] += counts;
         replay->conditions |= CONDITION_NOT_QUIET;
-        replay->doubt = DOUBT_NO_COMMIT_POSITION;
+        replay->key.doubt = DOUBT_NO_COMMIT_POSITION;
     } else {
         counters[COUNT_NO_POSITION] += counts;
     }
@@ -185,14 +154,8 @@ static void fill_placeholders(struct replay *replay, struct history *history,
     history->has_filled = true;
 }
 
-static struct history *history_for(struct replay *replay, const struct topic_entry *entry)
+struct history *replay_add_history(struct replay *replay, const struct topic_entry *entry)
 {
-    if (replay->history_count) {
-        struct history *latest = &replay->histories[replay->history_count - 1];
-        if (entry->flags & ENTRY_IS_KEYLESS ||
-            (latest->last.stream == entry->stream && latest->last.partition == entry->partition))
-            return latest;
-    }
     if (replay->history_count == replay->history_capacity)
         ARRAY_PUSH(replay->histories, replay->history_capacity)->is_applied = false;
     struct history *history = &replay->histories[replay->history_count++];
@@ -200,6 +163,18 @@ static struct history *history_for(struct replay *replay, const struct topic_ent
         .last = *entry, .cells = history->cells, .other_cells = history->other_cells};
     history->cells.length = 0;
     return history;
+}
+
+/* The first may be a stored one, of any partition. */
+static struct history *history_for(struct replay *replay, const struct topic_entry *entry)
+{
+    for (size_t i = replay->history_count; i--;) {
+        const struct topic_entry *last = &replay->histories[i].last;
+        if (entry->flags & ENTRY_IS_KEYLESS ||
+            (last->stream == entry->stream && last->partition == entry->partition))
+            return &replay->histories[i];
+    }
+    return replay_add_history(replay, entry);
 }
 
 /* Whether to skip the entry: a tombstone after its delete, or another table's delete. */
@@ -234,7 +209,7 @@ static bool track_shared_key(struct replay *replay, struct history *history,
     if (!entry->transaction || entry->operation == OPERATION_DELETE || !history->has_row || !is_new)
         return false;
     if (is_shared)
-        replay->doubt = DOUBT_ORDER;
+        replay->key.doubt = DOUBT_ORDER;
     keep_cells(&history->other_cells, buffer_slice(&history->cells));
     history->other_last = history->last;
     history->shared_in = entry->transaction;
@@ -256,6 +231,8 @@ static bool apply_keyed(struct replay *replay, const struct topic_entry *entry, 
         return true;
     if (track_shared_key(replay, history, entry, is_new))
         return true;
+    if (materializer->kind == VIEW_SINK && !versions_add(replay, history, entry, err))
+        return false;
     bool is_removal = operation_removes_row(entry->operation);
     if (is_removal && history->has_row && materializer->key_changes &&
         entry->flags & ENTRY_MAY_CHANGE_KEY &&
@@ -292,12 +269,28 @@ static enum order_verdict count_in_run(struct run_counts *counts, uint64_t run)
     return ORDER_NEW;
 }
 
+/* The store has no more than a row's last change, so an earlier one is known by its position. */
+static bool repeats_stored_change(struct replay *replay, const struct topic_entry *entry)
+{
+    const struct materializer *view = replay->materializer;
+    struct replay_key *key = &replay->key;
+    struct change_order forgotten = {view->forgotten.major, view->forgotten.minor + 1};
+    if (!replay_is_before(view, entry, key->is_stored ? key->stored_order : forgotten))
+        return false;
+    if (!key->is_stored || !(entry->flags & ENTRY_IS_EXACT))
+        key->doubt = DOUBT_COPIES;
+    if (!replay->named.length)
+        keep_cells(&replay->named, entry->cells);
+    replay->counters[COUNT_REPLAYED] += !(entry->flags & ENTRY_IS_FIRST_HALF);
+    return true;
+}
+
 /* Entries come in the order of their positions, so a replayed one follows its original. */
 static void apply_keyless(struct replay *replay, const struct topic_entry *entry)
 {
     const struct materializer *materializer = replay->materializer;
     struct history *history = history_for(replay, entry);
-    if (!admit(replay, entry))
+    if (!admit(replay, entry) || repeats_stored_change(replay, entry))
         return;
     const struct topic_entry *last = &history->last;
     bool is_read = entry->operation == OPERATION_READ;
@@ -322,13 +315,15 @@ static void apply_keyless(struct replay *replay, const struct topic_entry *entry
                     (entry->flags & ~last->flags & ENTRY_IS_EXACT);
     if (verdict == ORDER_UNDECIDED ||
         ((overlaps_snapshot || gains_id) && !materializer->request->generation.number))
-        replay->doubt = DOUBT_COPIES;
-    else if (!replay->doubt)
-        replay->doubt = doubt_of(materializer, entry);
-    replay->copies += entry->operation == OPERATION_DELETE ? -1 : 1;
+        replay->key.doubt = DOUBT_COPIES;
+    else if (!replay->key.doubt)
+        replay->key.doubt = doubt_of(materializer, entry);
+    if (materializer->kind == VIEW_SINK)
+        versions_add_copy(replay, entry);
+    replay->key.copies += entry->operation == OPERATION_DELETE ? -1 : 1;
     keep_cells(&history->cells, entry->cells);
     history->is_applied = true;
-    history->has_row = replay->copies > 0;
+    history->has_row = replay->key.copies > 0;
     history->last = *entry;
 }
 
@@ -338,9 +333,9 @@ static void apply_lob(struct replay *replay, const struct topic_entry *entry)
     if (!admit(replay, entry))
         return;
     if (entry->placement == PLACED_UNSURE)
-        replay->doubt = DOUBT_NO_COMMIT_POSITION;
+        replay->key.doubt = DOUBT_NO_COMMIT_POSITION;
     keep_cells(&replay->lobs[entry->stream], entry->cells);
-    replay->has_lobs = true;
+    replay->key.has_lobs = true;
 }
 
 static int compare_histories(const void *a, const void *b)
@@ -371,7 +366,7 @@ static struct history *fold_histories(struct replay *replay)
             bool is_interleaved = order_compare(newer->first, older->last.order) < 0;
             if (order_of_key(id_of(&older->last), id_of(&newer->last)) == ORDER_UNDECIDED ||
                 (is_interleaved && newer->has_filled))
-                replay->doubt = DOUBT_ORDER;
+                replay->key.doubt = DOUBT_ORDER;
         }
         if (newer->has_row && newer->last.flags & ENTRY_HAS_PLACEHOLDERS) {
             newer->last.cells = buffer_slice(&newer->cells);
@@ -407,12 +402,12 @@ static bool add_row(struct replay *replay, const struct history *history, struct
     struct row_head head;
     memset(&head, 0, sizeof head);
     head.offset = last->offset;
-    head.copies = last->flags & ENTRY_IS_KEYLESS ? (uint64_t)replay->copies : 1;
+    head.copies = last->flags & ENTRY_IS_KEYLESS ? (uint64_t)replay->key.copies : 1;
     head.partition = last->partition;
     head.operation = last->operation;
     head.has_marks = last->flags & ENTRY_HAS_MARKS;
     buffer_add(&replay->row_block, &head, sizeof head);
-    if (head.has_marks || replay->has_lobs)
+    if (head.has_marks || replay->key.has_lobs)
         add_row_with_marks(replay, history);
     else
         buffer_add_slice(&replay->row_block, buffer_slice(&history->cells));
@@ -425,7 +420,7 @@ static bool add_note(struct replay *replay, const struct history *history, struc
 {
     struct key_note note;
     memset(&note, 0, sizeof note);
-    note.doubt = replay->doubt || !history ? replay->doubt : history->doubt;
+    note.doubt = replay->key.doubt || !history ? replay->key.doubt : history->doubt;
     if (history) {
         note.is_stale = history->behind > 0;
         note.is_deleted = !history->has_row && !(history->last.flags & ENTRY_IS_KEYLESS);
@@ -433,7 +428,9 @@ static bool add_note(struct replay *replay, const struct history *history, struc
         note.offset = history->last.offset;
     }
     struct slice cells = buffer_slice(history ? &history->cells : &replay->named);
-    if (!cells.length || (!note.doubt && !note.is_stale && !note.is_deleted))
+    bool has_versions =
+        replay->materializer->kind == VIEW_SINK && versions_finish(replay, history, &note);
+    if (!cells.length || (!has_versions && !note.doubt && !note.is_stale && !note.is_deleted))
         return true;
     replay->doubts[note.doubt]++;
     replay->materializer->note_count++;
@@ -443,49 +440,49 @@ static bool add_note(struct replay *replay, const struct history *history, struc
            block_file_add(&replay->materializer->notes, &replay->note_block, err);
 }
 
-static bool finish_key(struct replay *replay, struct error *err)
+bool replay_finish_key(struct replay *replay, uint128 key_hash, struct error *err)
 {
     const struct history *history = fold_histories(replay);
-    bool ok = (!history || !history->has_row || add_row(replay, history, err)) &&
-              add_note(replay, history, err);
-    for (size_t i = 0; replay->has_lobs && i < replay->materializer->request->stream_count; i++)
+    bool ok = replay->materializer->kind == VIEW_STORE
+                  ? replay_store_key(replay, history, key_hash, err)
+                  : (!history || !history->has_row || add_row(replay, history, err)) &&
+                        add_note(replay, history, err);
+    for (size_t i = 0; replay->key.has_lobs && i < replay->materializer->request->stream_count; i++)
         replay->lobs[i].length = 0;
     replay->history_count = replay->named.length = 0;
-    replay->copies = 0;
-    replay->doubt = DOUBT_NONE;
-    replay->has_lobs = false;
+    replay->key = (struct replay_key){0};
     return ok;
 }
 
-static bool replay_shard(struct parallel *parallel, unsigned index, struct error *err)
+bool replay_entry(struct replay *replay, const struct topic_entry *entry, struct error *err)
 {
-    struct replay *replay = &((struct replay *)parallel->context)[index];
-    struct materializer *materializer = replay->materializer;
-    uint128 key_hash = 0;
-    for (struct sorted_record record; !parallel->stopping;) {
-        if (!sorter_next(materializer->shards[index], &record, err))
-            return false;
-        if (!record.bytes.data)
-            return finish_key(replay, err) &&
-                   block_file_add(&materializer->rows, &replay->row_block, err) &&
-                   block_file_add(&materializer->notes, &replay->note_block, err);
-        struct topic_entry entry;
-        entry_unpack(record, &entry);
-        if (entry.key_hash != key_hash && !finish_key(replay, err))
-            return false;
-        key_hash = entry.key_hash;
-        if (materializer->request->streams[entry.stream].lob_column != NO_COLUMN)
-            apply_lob(replay, &entry);
-        else if (entry.flags & ENTRY_IS_KEYLESS)
-            apply_keyless(replay, &entry);
-        else if (!apply_keyed(replay, &entry, err))
-            return false;
-    }
+    if (replay->materializer->request->streams[entry->stream].lob_column != NO_COLUMN)
+        apply_lob(replay, entry);
+    else if (entry->flags & ENTRY_IS_KEYLESS)
+        apply_keyless(replay, entry);
+    else
+        return apply_keyed(replay, entry, err);
     return true;
 }
 
-static void close_replay(struct replay *replay)
+bool replay_flush(struct replay *replay, struct error *err)
 {
+    struct materializer *view = replay->materializer;
+    return block_file_add(&view->rows, &replay->row_block, err) &&
+           block_file_add(&view->notes, &replay->note_block, err) && versions_flush(replay, err) &&
+           key_writer_flush(&replay->writer, err);
+}
+
+void replay_close(struct replay *replay)
+{
+    struct materializer *view = replay->materializer;
+    if (view->kind == VIEW_STORE) {
+        view->store->changed[replay->shard] = replay->writer.written;
+        view->stored_keys += replay->writer.items;
+        view->splits_changes |= replay->splits_changes;
+        order_keep_later(&view->last_old_half, replay->last_old_half);
+        order_keep_earlier(&view->first_new_half, replay->first_new_half);
+    }
     struct materializer_summary *summary = &replay->materializer->summary;
     for (size_t i = 0; i < COUNTERS; i++)
         summary->counters[i] += replay->counters[i];
@@ -504,6 +501,8 @@ static void close_replay(struct replay *replay)
     buffer_free(&replay->row_block);
     buffer_free(&replay->note_block);
     buffer_free(&replay->spare);
+    buffer_free(&replay->versions);
+    buffer_free(&replay->writer.block);
     buffer_free(&replay->named);
     free(replay->histories);
     free(replay->lobs);
@@ -512,26 +511,15 @@ static void close_replay(struct replay *replay)
     free(replay->absent_rows);
 }
 
-bool materializer_replay(struct materializer *materializer, struct error *err)
+void replay_init(struct replay *replay, struct materializer *view, unsigned shard)
 {
-    struct replay *replays =
-        aligned_alloc(_Alignof(struct replay), materializer->shard_count * sizeof *replays);
-    if (!replays)
-        mem_exhausted();
-    for (unsigned i = 0; i < materializer->shard_count; i++)
-        replays[i] = (struct replay){
-            .materializer = materializer,
-            .absent_rows = mem_alloc(materializer->column_count, sizeof(uint64_t)),
-            .cells = mem_alloc(materializer->column_count, sizeof(struct value)),
-            .old_cells = mem_alloc(materializer->column_count, sizeof(struct value)),
-            .lobs = mem_alloc(materializer->request->stream_count, sizeof(struct buffer))};
-    if (materializer->new_halves)
-        materializer->key_changes =
-            disk_hash_new(materializer->old_halves * 2, materializer->request->work_dir);
-    bool ok = parallel_run(&(struct parallel){.work = replay_shard, .context = replays},
-                           materializer->shard_count, err);
-    for (unsigned i = 0; i < materializer->shard_count; i++)
-        close_replay(&replays[i]);
-    free(replays);
-    return ok;
+    *replay =
+        (struct replay){.materializer = view,
+                        .shard = shard,
+                        .absent_rows = mem_alloc(view->column_count, sizeof(uint64_t)),
+                        .cells = mem_alloc(view->column_count, sizeof(struct value)),
+                        .old_cells = mem_alloc(view->column_count, sizeof(struct value)),
+                        .lobs = mem_alloc(view->request->stream_count, sizeof(struct buffer))};
+    if (view->kind == VIEW_STORE)
+        replay->writer.written.descriptor = view->store->changed[shard].descriptor;
 }

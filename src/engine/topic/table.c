@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "engine/engine.h"
-#include "engine/topic/internal.h"
+#include "engine/topic/key_file.h"
 
 struct topic_source {
     struct source source;
@@ -14,6 +14,9 @@ struct topic_scan_cursor {
     size_t position;
     uint64_t copies_given; /* of the row at `position` */
     struct value *cells;
+    bool is_stored; /* the block is one of the store's, and these say which of its items are rows */
+    size_t item;
+    uint8_t kept[KEY_BLOCK_ITEMS / 8];
 };
 
 struct topic_scan {
@@ -60,6 +63,8 @@ static bool topic_describe(struct source *source, const struct table_request *re
         column->type = original->type;
         column->skip_reason = mem_string(original->skip_reason);
     }
+    for (size_t i = 0; i < materializer->request->key_count; i++)
+        *ARRAY_PUSH(table->key, table->key_count) = materializer->request->key[i];
     add_annotation(table, "partition", FAMILY_NUMBER);
     add_annotation(table, "offset", FAMILY_NUMBER);
     add_annotation(table, "operation", FAMILY_TEXT);
@@ -86,11 +91,14 @@ static bool give_row(const struct topic_scan *scan, struct topic_scan_cursor *cu
 {
     const struct materializer *materializer = scan->materializer;
     const char *start = cursor->block.data + cursor->position;
+    const char *packed = start + sizeof(struct row_head);
     struct row_head head;
-    memcpy(&head, start, sizeof head);
+    if (cursor->is_stored)
+        packed = stored_key_row(key_item_at(start), &head);
+    else
+        memcpy(&head, start, sizeof head);
     size_t length =
-        (size_t)(cells_unpack(start + sizeof head, cursor->cells, materializer->column_count) -
-                 start);
+        (size_t)(cells_unpack(packed, cursor->cells, materializer->column_count) - start);
     if (scan->request->row_limit && length > scan->request->row_limit)
         return source_row_too_large(scan->request->row_limit, err);
     if (head.has_marks &&
@@ -106,8 +114,35 @@ static bool give_row(const struct topic_scan *scan, struct topic_scan_cursor *cu
     if (++cursor->copies_given == head.copies) {
         cursor->copies_given = 0;
         cursor->position += length;
+        cursor->item++;
     }
     return true;
+}
+
+static void pass_replaced_items(struct topic_scan_cursor *cursor)
+{
+    while (cursor->is_stored && cursor->position < cursor->block.length &&
+           !(cursor->kept[cursor->item / 8] >> cursor->item % 8 & 1)) {
+        cursor->position += key_item_at(cursor->block.data + cursor->position).length;
+        cursor->item++;
+    }
+}
+
+/* The store's blocks come first. Each has a row. After the last, the block is empty. */
+static bool read_next_block(struct topic_scan *scan, struct topic_scan_cursor *cursor,
+                            struct error *err)
+{
+    const struct kept_rows *kept = scan->materializer->kept;
+    const struct block_file *rows = &scan->materializer->rows;
+    size_t index = scan->next_block++;
+    cursor->position = cursor->item = cursor->block.length = 0;
+    cursor->is_stored = index < kept->block_count;
+    if (cursor->is_stored)
+        return key_range_read(kept->blocks[index].place, &cursor->block, err) &&
+               spill_read(kept->bitmaps, kept->blocks[index].bitmap, cursor->kept,
+                          sizeof cursor->kept, err);
+    index -= kept->block_count;
+    return index >= rows->block_count || block_file_read(rows, index, &cursor->block, err);
 }
 
 static bool topic_scan_next(struct scan *base, unsigned worker, struct batch *batch,
@@ -115,18 +150,16 @@ static bool topic_scan_next(struct scan *base, unsigned worker, struct batch *ba
 {
     struct topic_scan *scan = (struct topic_scan *)base;
     struct topic_scan_cursor *cursor = &scan->cursors[worker];
-    if (cursor->position == cursor->block.length) {
-        size_t index = scan->next_block++;
-        if (index >= scan->materializer->rows.block_count)
-            return true;
-        if (!block_file_read(&scan->materializer->rows, index, &cursor->block, err))
-            return false;
-        cursor->position = 0;
-    }
+    if (cursor->position == cursor->block.length && !read_next_block(scan, cursor, err))
+        return false;
+    pass_replaced_items(cursor);
     while (cursor->position < cursor->block.length && !batch_is_full(batch)) {
         if (!give_row(scan, cursor, batch, err))
             return false;
+        pass_replaced_items(cursor);
     }
+    if (!batch->rows)
+        return true;
     batch->progress = (double)batch->rows / (double)scan->materializer->summary.rows;
     return true;
 }

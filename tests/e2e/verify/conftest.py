@@ -2,6 +2,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from tests.e2e.capture.conftest import new_capture  # noqa: F401
+from tests.e2e.verify.chain import Chain
 from tests.e2e.verify.records import Log, Service
 from tests.support.kafka import KafkaServer
 from tests.support.kafka.pipeline import Pipeline
@@ -10,6 +12,11 @@ from tests.support.kafka.pipeline import Pipeline
 @pytest.fixture
 def log(tmp_path):
     return Log(tmp_path)
+
+
+@pytest.fixture
+def chain(log, new_database, tmp_path):
+    return Chain(log, new_database, tmp_path)
 
 
 @pytest.fixture
