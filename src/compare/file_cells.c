@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/arena_text.h"
+#include "base/text.h"
+#include "compare/entry.h"
 #include "engine/file_source.h"
 #include "value/cursor.h"
 
@@ -49,6 +52,25 @@ static bool may_be_escaped(const struct layout *layout, struct file_hints hints,
     return hints.is_bare_tsv && slice_starts_with(text_of(cell->other), "\"");
 }
 
+static bool is_repaired(const struct layout *layout)
+{
+    const struct observer *observer = layout->plan->observers;
+    while (observer && !observer->writes_rows)
+        observer = observer->next;
+    return observer;
+}
+
+/* The row differs however the file is read, but a repair would write another value. */
+static bool has_two_readings(struct file_hints hints, const struct file_cell *cell)
+{
+    enum family family = cell->rule->family;
+    if (!hints.has_escapes && !hints.is_bare_tsv)
+        return false;
+    if (cell->raw->kind == VALUE_NULL)
+        return family == FAMILY_TEXT || family == FAMILY_BYTES;
+    return is_null_word(cell->raw) || (hints.is_bare_tsv && hints.has_quoted_fields);
+}
+
 static bool confuses_null(const struct file_cell *cell)
 {
     if (!cell->other)
@@ -57,14 +79,42 @@ static bool confuses_null(const struct file_cell *cell)
            (is_null_word(cell->other) && cell->raw->kind == VALUE_NULL);
 }
 
-static bool has_currency_sign(const struct file_cell *cell)
+static bool has_digit(struct slice text)
+{
+    while (text.length && !is_digit(*text.data))
+        text = slice_from(text, 1);
+    return text.length;
+}
+
+static bool is_unread_number(const struct file_cell *cell)
+{
+    return cell->rule->family == FAMILY_NUMBER && cell->canonical->kind == VALUE_UNPARSED;
+}
+
+/* Between two files the signs make the column text, so the other cell must be the bare amount. */
+static bool has_currency_sign(const struct pair *pair, const struct file_cell *cell)
 {
     static const char *const signs[] = {"$", "€", "£", "¥", "₹", "₩"};
-    struct slice text = text_of(cell->raw);
-    if (cell->rule->family != FAMILY_NUMBER || cell->canonical->kind != VALUE_UNPARSED)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(signs); i++) {
-        if (memmem(text.data, text.length, signs[i], strlen(signs[i])))
+    struct slice text = text_of(cell->raw), other = text_of(cell->other);
+    for (size_t i = 0; has_digit(text) && i < COUNT_OF(signs); i++) {
+        size_t length = strlen(signs[i]);
+        const char *sign = memmem(text.data, text.length, signs[i], length);
+        if (!sign)
+            continue;
+        struct slice before = slice_trim((struct slice){text.data, (size_t)(sign - text.data)});
+        struct slice after = slice_trim(slice_from(text, (size_t)(sign - text.data) + length));
+        bool is_bare =
+            slice_equal(before.length ? before : after, other) && !(before.length && after.length);
+        return is_unread_number(cell) || (is_bare && pair->declared_family == FAMILY_UNTYPED);
+    }
+    return false;
+}
+
+static bool has_full_width_digit(const struct file_cell *cell)
+{
+    for (struct slice text = text_of(cell->raw); text.length;) {
+        int32_t character = text_take_character(&text);
+        if (character >= 0xff10 && character <= 0xff19)
             return true;
     }
     return false;
@@ -93,17 +143,22 @@ static bool is_day_number(const struct file_cell *cell)
     return llabs(apart) <= 1 || llabs(apart - DAYS_TO_1904) <= 1;
 }
 
-static bool check_cell(const struct layout *layout, enum side side, const char *column,
+static bool check_cell(const struct layout *layout, enum side side, const struct pair *pair,
                        const struct file_cell *cell, struct error *err)
 {
     const struct table *table = layout->plan->tables[side];
     struct file_hints hints = file_source_hints(table->source);
-    const char *name = side_name(side);
+    const char *name = side_name(side), *column = pair->name;
     if (may_be_escaped(layout, hints, cell))
         return error_set(err, ERROR_READ,
                          "%s differs when it is read as CSV, but may be a database's export with "
                          "escapes; give --%s-file-format pg-text, mysql or csv",
                          table->name, name);
+    if (side == SOURCE && has_two_readings(hints, cell) && is_repaired(layout))
+        return error_set(err, ERROR_READ,
+                         "%s may be CSV or a database's export, and a repair would write other "
+                         "values to %s for each; give --source-file-format csv, pg-text or mysql",
+                         table->name, column);
     if (hints.has_null_word && confuses_null(cell))
         return error_set(err, ERROR_READ,
                          "the %s's %s holds NULL, which mysql --batch writes for both NULL and "
@@ -113,9 +168,12 @@ static bool check_cell(const struct layout *layout, enum side side, const char *
         return error_set(err, ERROR_READ,
                          "the %s's %s is not UTF-8; give --%s-encoding, or --type %s=bytes", name,
                          column, name, column);
-    if (has_currency_sign(cell))
+    if (has_currency_sign(pair, cell))
         return error_set(err, ERROR_READ,
                          "the %s's %s has currency signs; save it as plain numbers", name, column);
+    if (cell->canonical->kind == VALUE_UNPARSED && has_full_width_digit(cell))
+        return error_set(err, ERROR_READ, "the %s's %s has full-width digits; type them as 0 to 9",
+                         name, column);
     if (is_day_number(cell))
         return error_set(err, ERROR_READ,
                          "the %s's %s holds a spreadsheet's date serials; format it as dates, and "
@@ -139,9 +197,72 @@ bool file_cells_check(const struct layout *layout, const struct group *group, st
             struct file_cell cell = {&layout->pairs[i].rules[side], &row->raw[i],
                                      &row->canonical[i], group->differs ? &other->raw[i] : NULL,
                                      group->differs ? &other->canonical[i] : NULL};
-            if (!check_cell(layout, side, layout->pairs[i].name, &cell, err))
+            if (!check_cell(layout, side, &layout->pairs[i], &cell, err))
                 return false;
         }
     }
     return true;
+}
+
+static bool is_total_label(struct slice text)
+{
+    static const char *const labels[] = {"total", "totals", "grand total", "subtotal", "sum",
+                                         "summe", "gesamt", "totale",      "totaal",   "合計",
+                                         "合计",  "총계",   "합계"};
+    text = slice_trim(text);
+    text.length -= text.length && text.data[text.length - 1] == ':';
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        if (slice_is_word(text, labels[i]))
+            return true;
+    }
+    return false;
+}
+
+static enum odd_row kind_of_row(const struct layout *layout, const struct compared_row *row)
+{
+    size_t labels = 0, numbers = 0, words = 0, signs = 0;
+    bool is_no_record = false;
+    for (size_t i = 0; i < layout->pair_count; i++) {
+        struct slice text = slice_trim(text_of(&row->raw[i]));
+        is_no_record |= row->canonical[i].kind == VALUE_UNPARSED ||
+                        (i < layout->key_count && row->raw[i].kind == VALUE_NULL);
+        if (is_total_label(text))
+            labels++;
+        else if (has_digit(text))
+            numbers++;
+        else if (text.length)
+            *(is_letter(*text.data) || *text.data & 0x80 ? &words : &signs) += 1;
+    }
+    if (labels == 1 && numbers && !words)
+        return ODD_ROW_TOTALS;
+    bool is_units = words ? is_no_record : signs > 0;
+    return !numbers && is_units ? ODD_ROW_UNITS : ODD_ROW_NONE;
+}
+
+void odd_rows_add(struct odd_rows *rows, const struct layout *layout, const struct group *group)
+{
+    enum side side = group->counts[SOURCE] ? SOURCE : TARGET;
+    if (group->counts[!side] || !layout->plan->tables[side]->source->ops->is_untyped_text ||
+        !source_is_file(layout->plan->tables[side]->source))
+        return;
+    rows->counts[side][kind_of_row(layout, &group->rows[side])]++;
+}
+
+/* Many such rows are data. */
+void odd_rows_report(const struct odd_rows *rows, struct arena *arena, struct json *entry)
+{
+    static const char *const kinds[ODD_ROW_NONE][2] = {
+        [ODD_ROW_TOTALS] = {"totals_row", "totals"},
+        [ODD_ROW_UNITS] = {"units_row", "units, or a second header"}};
+    EACH_SIDE (side) {
+        for (size_t kind = 0; kind < ODD_ROW_NONE; kind++) {
+            if (rows->counts[side][kind] != 1)
+                continue;
+            entry_add_finding(arena, entry, kinds[kind][0],
+                              arena_format(arena,
+                                           "a row that only the %s has looks like a row of %s; if "
+                                           "it is one, remove it from the file",
+                                           side_name(side), kinds[kind][1]));
+        }
+    }
 }

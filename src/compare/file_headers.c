@@ -86,11 +86,13 @@ static bool check_some_name_is_shared(const struct plan *plan, enum side side, s
     free(is_named);
     if (has_any || !other->column_count)
         return true;
-    return error_set(err, ERROR_READ,
-                     "the header of %s names none of the %s's columns; check its quotes, or give "
-                     "--%s-header-line, --%s-no-header or --%s-delimiter%s",
-                     table->name, side_name(!side), side_name(side), side_name(side),
-                     side_name(side), format_advice(table));
+    return error_set(
+        err, ERROR_READ,
+        "the header of %s names none of the %s's columns; if the header has two rows, or "
+        "a title above it, give --%s-header-line for the line with the names; else "
+        "check its quotes, or give --%s-no-header or --%s-delimiter%s",
+        table->name, side_name(!side), side_name(side), side_name(side), side_name(side),
+        format_advice(table));
 }
 
 enum cell_pattern {

@@ -47,5 +47,6 @@ struct observer {
      * keys in doubt. */
     bool (*end)(struct observer *observer, const struct layout *layout, bool complete,
                 struct error *err);
+    bool writes_rows; /* the source's values, for the target to take */
     struct observer *next;
 };

@@ -117,6 +117,7 @@ bool tally_add_group(void *context, const struct settled *settled, struct error 
     if (group->difference == DIFFERENCE_NONE)
         return true;
     samples_add(&tally->samples, settled);
+    odd_rows_add(&tally->odd_rows, layout, group);
     uint64_t surplus = size_max(group->counts[SOURCE], group->counts[TARGET]) -
                        size_min(group->counts[SOURCE], group->counts[TARGET]);
     tally->counts[group->difference] += layout->key_count ? 1 : surplus;
@@ -173,6 +174,7 @@ bool tally_report(struct tally *tally, struct error *err)
     samples_report(&tally->samples, listed, arena, json_get(entry, "samples"));
     if (!has_doubtful_keys && !key_patterns_report(tally->patterns, arena, entry, err))
         return false;
+    odd_rows_report(&tally->odd_rows, arena, entry);
     if (layout->likely_key && (counts[DIFFERENCE_MISSING] || counts[DIFFERENCE_EXTRA])) {
         struct buffer hint = {0};
         buffer_add_text(&hint, "with no key, a changed row counts as one missing and one extra; "

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compare/cause/causes.h"
+#include "compare/file_cells.h"
 #include "compare/finance/finance.h"
 #include "compare/key_patterns.h"
 #include "compare/samples.h"
@@ -16,6 +17,7 @@ struct tally {
     bool *unexplained;        /* the cells of the group in hand that need a cause */
     struct buffer doubt;      /* the first, with its way out */
     struct samples samples;
+    struct odd_rows odd_rows;
     struct causes *causes;
     struct key_patterns *patterns;
     struct parity *parity;

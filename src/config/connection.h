@@ -6,9 +6,10 @@
 #include "base/json.h"
 
 struct connection {
-    const char *type;     /* as DVT spells it: "Postgres" */
-    const char *endpoint; /* of a source */
-    const char *password; /* may be NULL */
+    const char *type;        /* as DVT spells it: "Postgres" */
+    const char *endpoint;    /* of a source */
+    const char *password;    /* may be NULL */
+    const char *file_format; /* likewise */
 };
 
 /* NULL if the name could not be a file's. */

@@ -126,7 +126,8 @@ bool connection_resolve(struct arena *arena, const struct json *saved,
     struct buffer endpoint = {0};
     bool ok = type->add_endpoint(&endpoint, fields, err);
     *connection = (struct connection){type->name, arena_take_text(arena, &endpoint),
-                                      json_text_or_null(fields, "password")};
+                                      json_text_or_null(fields, "password"),
+                                      json_text_or_null(fields, "file_format")};
     secret_register(connection->password);
     return ok;
 }

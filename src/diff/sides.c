@@ -51,7 +51,9 @@ static struct source_settings choose_settings(const struct sides *sides, enum si
 static bool set_format(const struct sides *sides, enum side side, struct source *source,
                        struct error *err)
 {
-    return file_source_set_format(source, sided(&sides->settings->file_format, side), err);
+    const char *format = sided(&sides->settings->file_format, side);
+    return file_source_set_format(source, format ? format : sides->connections[side].file_format,
+                                  err);
 }
 
 bool sides_open(struct sides *sides, struct run *run, struct error *err)

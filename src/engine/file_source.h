@@ -5,8 +5,9 @@
 
 /* How text that was read as CSV, with no format named, may really be written. */
 struct file_hints {
-    bool has_escapes;   /* it has backslashes, and each starts an escape */
-    bool is_bare_tsv;   /* tabs, and no backslash or quoting that rules a database's export out */
+    bool has_escapes; /* it has backslashes, and each starts an escape */
+    bool is_bare_tsv; /* tabs, and no backslash or quoting that rules a database's export out */
+    bool has_quoted_fields; /* if it is bare TSV */
     bool has_null_word; /* the named format is one in which NULL may be that word, or the text */
 };
 

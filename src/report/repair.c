@@ -485,10 +485,10 @@ struct report_stream *repair_open(const char *path, struct error *err)
     if (!output)
         return NULL;
     struct repair *repair = mem_alloc(1, sizeof *repair);
-    repair->stream =
-        (struct report_stream){.observer = {begin_table, mend_copies, mend_group, end_table, NULL},
-                               .output = output,
-                               .finish = finish,
-                               .release = release};
+    repair->stream = (struct report_stream){
+        .observer = {begin_table, mend_copies, mend_group, end_table, .writes_rows = true},
+        .output = output,
+        .finish = finish,
+        .release = release};
     return &repair->stream;
 }

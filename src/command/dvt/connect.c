@@ -2,6 +2,7 @@
 
 #include "base/arena_text.h"
 #include "base/process.h"
+#include "engine/file_source.h"
 
 struct source *connection_open(struct arena *arena, const struct connection *connection,
                                const struct compare_settings *settings, enum side side,
@@ -12,5 +13,8 @@ struct source *connection_open(struct arena *arena, const struct connection *con
     kept->password = connection->password;
     struct source *source = source_open(kept, err);
     process_guard();
-    return source;
+    if (!source || file_source_set_format(source, connection->file_format, err))
+        return source;
+    source_close(source);
+    return NULL;
 }

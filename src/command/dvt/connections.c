@@ -40,7 +40,7 @@ static const struct option field_options[] = {
     FIELD(12, "--api-endpoint", "BigQuery: another address for its API"),
     FIELD(13, "--storage-api-endpoint", "BigQuery: the address of the Storage Read API"),
     FIELD(14, "--table-name", "FileSystem: the name of the file's table"),
-    FIELD(15, "--file-path", "FileSystem"),
+    FIELD(15, "--file-path", "FileSystem: here, at gs:// or at s3://"),
     FIELD(16, "--file-type", "FileSystem: csv, json or parquet"),
     FIELD(17, "--connection-string", "ODBC, a type that DVT does not have"),
     FIELD(18, "--location", "BigQuery, not in DVT: where jobs run"),
@@ -49,6 +49,7 @@ static const struct option field_options[] = {
     FIELD(21, "--time-travel", "BigQuery, not in DVT: false reads each table as it is"),
     FIELD(22, "--trust-policies", "BigQuery, not in DVT: true if no policy hides data from it"),
     FIELD(23, "--storage-api", "BigQuery, not in DVT: false uses only the REST API"),
+    FIELD(24, "--file-format", "FileSystem, not in DVT: as for diff, such as pg-text or mysql"),
     {0},
 };
 

@@ -283,6 +283,14 @@ static bool is_odd_row_blank(struct csv_scan *scan, struct slice row, size_t wid
         row = slice_from(row, 1);
     if (holds_nothing(row.data, row.data + row.length, header->syntax.delimiter))
         return true;
+    if (slice_starts_with(row, "```") || slice_starts_with(row, "~~~"))
+        return error_set(err, ERROR_READ,
+                         "this is a Markdown code fence; remove it, and the one above the header");
+    const char spaced_quote[] = {header->syntax.delimiter, ' ', '"'};
+    if (width > header->width && memmem(row.data, row.length, spaced_quote, sizeof spaced_quote))
+        return error_set(err, ERROR_READ,
+                         "a space comes before a quote, which is then text, so the row has too "
+                         "many fields; remove the spaces after the delimiters");
     if (is_stray && width <= header->width)
         return error_set(err, ERROR_READ, "a value has no column; give it a name in the header");
     return error_set(err, ERROR_READ,

@@ -21,7 +21,7 @@ static bool add_endpoint(struct buffer *url, const struct json *fields, struct e
 
 static const struct connection_type connection = {
     .name = "FileSystem",
-    .fields = "table_name file_path file_type",
+    .fields = "table_name file_path file_type file_format",
     .add_endpoint = add_endpoint,
 };
 

@@ -145,6 +145,10 @@ unsigned escapes_detect(struct slice rows, char delimiter, bool skips_null)
 {
     unsigned marks = 0;
     const char *end = rows.data + rows.length;
+    if (delimiter == '\t' && memchr(rows.data, '"', rows.length) &&
+        (*rows.data == '"' || memmem(rows.data, rows.length, "\t\"", 2) ||
+         memmem(rows.data, rows.length, "\n\"", 2)))
+        marks = TEXT_HAS_QUOTED_FIELD;
     for (const char *at = rows.data; (at = memchr(at, '\\', (size_t)(end - at))); at += 2) {
         if (end - at < 2 || !at[1] || (at[1] != delimiter && !strchr("\\Nbfnrtv0Z\"\r\n", at[1])))
             return TEXT_HAS_PLAIN_BACKSLASH;

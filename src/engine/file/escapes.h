@@ -17,7 +17,8 @@ void escaped_find_form(struct syntax *syntax, struct slice text, bool has_header
 enum text_mark {
     TEXT_HAS_ESCAPE = 1,
     TEXT_HAS_PLAIN_BACKSLASH = 2, /* one that no export writes */
+    TEXT_HAS_QUOTED_FIELD = 4,    /* between tabs, where an export would leave a quote as text */
 };
 
-/* What the backslashes of whole rows show. \N counts for nothing if `skips_null`. */
+/* What the backslashes and quotes of whole rows show. \N counts for nothing if `skips_null`. */
 unsigned escapes_detect(struct slice rows, char delimiter, bool skips_null);

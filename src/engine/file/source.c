@@ -188,6 +188,7 @@ struct file_hints file_source_hints(const struct source *source)
     return (struct file_hints){
         .has_escapes = is_open && file->marks & TEXT_HAS_ESCAPE,
         .is_bare_tsv = is_open && syntax.delimiter == '\t' && !file->header.has_quoted_names,
+        .has_quoted_fields = is_open && file->marks & TEXT_HAS_QUOTED_FIELD,
         .has_null_word = syntax.format == FORMAT_OUTFILE && !syntax.is_enclosed};
 }
 

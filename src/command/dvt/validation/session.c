@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "command/dvt/connect.h"
 #include "command/dvt/validation/validation.h"
+#include "engine/file_source.h"
 
 bool dvt_endpoints_open(struct dvt_endpoints *endpoints, const char *const names[2],
                         const struct compare_settings *settings, struct error *err)
@@ -170,6 +171,23 @@ static void log_totals(const struct validation *validation)
     buffer_free(&line);
 }
 
+/* Results are reported as they come, so it is too late to judge them cell by cell. */
+static void doubt_unnamed_exports(const struct validation *validation)
+{
+    if (!validation->results.failures || validation->kind == &schema_validation)
+        return;
+    EACH_SIDE (side) {
+        const struct table *table = validation->tables[side];
+        struct file_hints hints = file_source_hints(table->source);
+        if (hints.has_escapes || hints.is_bare_tsv)
+            table_result_add_doubt(validation->table_result, TABLE_DOUBT_INVALID,
+                                   "%s differs when it is read as CSV, but may be a database's "
+                                   "export with escapes; save its connection with --file-format "
+                                   "pg-text, mysql or csv",
+                                   table->name);
+    }
+}
+
 static bool execute(struct dvt_session *session, struct validation *validation,
                     const struct handler *handler, struct error *err)
 {
@@ -183,6 +201,7 @@ static bool execute(struct dvt_session *session, struct validation *validation,
             return validation->kind != &row_validation && error_wrap(err, "%s", validation->title);
     } else if (validation->is_runnable) {
         validation->table_result->checks.are_complete = validation->kind != &row_validation;
+        doubt_unnamed_exports(validation);
     }
     if (!settle(session, validation, err))
         return false;
