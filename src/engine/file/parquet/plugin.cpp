@@ -4,8 +4,11 @@
 #include "engine/file/parquet/plugin.h"
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cstdio>
+#include <cstring>
+#include <map>
 #include <utility>
 
 #include <arrow/array/array_base.h>
@@ -29,29 +32,65 @@ using FieldPtr = std::shared_ptr<arrow::Field>;
 
 constexpr char EXTENSION_KEY[] = "ARROW:extension:name";
 
+// Freed blocks are kept for the next page or row group: new memory costs a fault for each 4 KB.
+// Arrow's default pool does that too, but holds on to about 100 MB.
 struct BoundedPool : arrow::ProxyMemoryPool {
-    int64_t limit;
+    static constexpr int64_t LEAST_KEPT = 1 << 15, ALIGNMENT = 64;
+    int64_t limit, used = 0;
     bool was_exceeded = false;
+    std::multimap<int64_t, uint8_t *> kept;
 
     explicit BoundedPool(int64_t most) : ProxyMemoryPool(arrow::system_memory_pool()), limit(most)
     {
     }
-    Status Check(int64_t more)
+    ~BoundedPool() override { Trim(0); }
+    static int64_t Rounded(int64_t size)
     {
-        if (more <= limit - bytes_allocated())
+        int64_t step = size < LEAST_KEPT ? 1 : std::bit_floor<uint64_t>(size) / 4;
+        return (size + step - 1) / step * step;
+    }
+    void Trim(int64_t most)
+    {
+        for (; !kept.empty() && bytes_allocated() > most; kept.erase(kept.begin()))
+            ProxyMemoryPool::Free(kept.begin()->second, kept.begin()->first, ALIGNMENT);
+    }
+    Status Allocate(int64_t size, int64_t, uint8_t **out) override
+    {
+        if (size > limit - used) {
+            was_exceeded = true;
+            return Status::OutOfMemory("past the limit");
+        }
+        if (auto block = kept.extract(Rounded(size))) {
+            *out = block.mapped();
+        } else {
+            Trim(limit - size);
+            ARROW_RETURN_NOT_OK(ProxyMemoryPool::Allocate(Rounded(size), ALIGNMENT, out));
+        }
+        used += size;
+        return Status::OK();
+    }
+    Status Reallocate(int64_t old_size, int64_t size, int64_t, uint8_t **block) override
+    {
+        uint8_t *old = *block;
+        used -= old_size;
+        if (Rounded(size) == Rounded(old_size)) {
+            used += size;
             return Status::OK();
-        was_exceeded = true;
-        return Status::OutOfMemory("past the limit");
+        }
+        Status status = Allocate(size, ALIGNMENT, block);
+        used += old_size;
+        ARROW_RETURN_NOT_OK(status);
+        std::memcpy(*block, old, std::min(size, old_size));
+        Free(old, old_size, ALIGNMENT);
+        return status;
     }
-    Status Allocate(int64_t size, int64_t alignment, uint8_t **out) override
+    void Free(uint8_t *block, int64_t size, int64_t) override
     {
-        ARROW_RETURN_NOT_OK(Check(size));
-        return ProxyMemoryPool::Allocate(size, alignment, out);
-    }
-    Status Reallocate(int64_t old_size, int64_t size, int64_t alignment, uint8_t **out) override
-    {
-        ARROW_RETURN_NOT_OK(Check(size - old_size));
-        return ProxyMemoryPool::Reallocate(old_size, size, alignment, out);
+        used -= size;
+        if (size < LEAST_KEPT || bytes_allocated() > limit)
+            ProxyMemoryPool::Free(block, Rounded(size), ALIGNMENT);
+        else
+            kept.emplace(Rounded(size), block);
     }
 };
 
@@ -214,8 +253,9 @@ namespace
 {
 
 // A flat column whose values are stored as Arrow lays them out is read by a RecordReader, which
-// can skip rows without building them.
+// can skip rows without building them. It is slow for values of a fixed length, such as decimals.
 struct Column {
+    std::shared_ptr<parquet::FixedLenByteArrayReader> fixed;
     std::shared_ptr<parquet::internal::RecordReader> records;
     std::unique_ptr<arrow::RecordBatchReader> batches;
 };
@@ -255,9 +295,14 @@ struct Stream : arrow::RecordBatchReader {
                 return Status::Invalid("a column and its row group differ in length");
             const auto &type = *field.field->type();
             const auto &leaf = *manifest.descr->Column(leaves[0]);
-            int width = leaf.physical_type() == parquet::Type::FIXED_LEN_BYTE_ARRAY
-                            ? leaf.type_length()
-                            : parquet::GetTypeByteSize(leaf.physical_type());
+            bool is_fixed = leaf.physical_type() == parquet::Type::FIXED_LEN_BYTE_ARRAY;
+            int width =
+                is_fixed ? leaf.type_length() : parquet::GetTypeByteSize(leaf.physical_type());
+            if (is_fixed && type.byte_width() == width) {
+                column.fixed = std::static_pointer_cast<parquet::FixedLenByteArrayReader>(
+                    rows->Column(leaves[0]));
+                return Status::OK();
+            }
             if (leaf.physical_type() == parquet::Type::BYTE_ARRAY || type.byte_width() == width) {
                 column.records = rows->RecordReader(leaves[0]);
                 return Status::OK();
@@ -266,10 +311,40 @@ struct Stream : arrow::RecordBatchReader {
         return reader.file->GetRecordBatchReader({group}, leaves).Value(&column.batches);
     }
 
+    Result<std::shared_ptr<arrow::ArrayData>> ReadFixed(parquet::FixedLenByteArrayReader &column,
+                                                        int index, int64_t count)
+    {
+        const int64_t width = column.descr()->type_length();
+        ARROW_ASSIGN_OR_RAISE(std::shared_ptr valid, arrow::AllocateEmptyBitmap(count, &reader.pool));
+        ARROW_ASSIGN_OR_RAISE(std::shared_ptr bytes,
+                              arrow::AllocateBuffer(count * width, &reader.pool));
+        uint8_t *bits = valid->mutable_data(), *out = bytes->mutable_data();
+        std::vector<int16_t> levels(count, 1); // a required column has none
+        std::vector<parquet::FixedLenByteArray> values(count);
+        int64_t row = 0, present = 0;
+        for (int64_t rows = 1, found; rows && row < count; present += found) {
+            rows = column.ReadBatch(count - row, levels.data(), nullptr, values.data(), &found);
+            for (int64_t i = 0, taken = 0; i < rows; i++, row++) {
+                if (!levels[i])
+                    continue;
+                if (taken == found)
+                    return Status::Invalid("a page has too few values");
+                const uint8_t *value = values[taken++].ptr;
+                for (int64_t at = 0; at < width; at++) // quicker than memcpy for a few bytes
+                    out[row * width + at] = value[at];
+                bits[row / 8] |= 1 << row % 8;
+            }
+        }
+        return arrow::ArrayData::Make(fields->field(index)->type(), row, {valid, bytes},
+                                      row - present);
+    }
+
     Result<std::shared_ptr<arrow::ArrayData>> Read(Column &column, int index, int64_t count)
     {
         std::shared_ptr<arrow::ArrayData> data;
-        if (auto *records = column.records.get()) {
+        if (column.fixed) {
+            ARROW_ASSIGN_OR_RAISE(data, ReadFixed(*column.fixed, index, count));
+        } else if (auto *records = column.records.get()) {
             records->Reset();
             records->Reserve(count);
             int64_t found = records->ReadRecords(count);
@@ -301,6 +376,8 @@ struct Stream : arrow::RecordBatchReader {
             int64_t skip = reader.first - position;
             if (skip && columns[i].records)
                 skip -= columns[i].records->SkipRecords(skip);
+            if (skip && columns[i].fixed)
+                skip -= columns[i].fixed->Skip(skip);
             for (; skip > 0; skip -= reader.most)
                 ARROW_RETURN_NOT_OK(Read(columns[i], i, std::min(skip, reader.most)));
             ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(), Read(columns[i], i, reader.count));
