@@ -185,7 +185,7 @@ static bool check_not_binary(struct slice text, struct error *err)
         {"SQLite format 3", "a SQLite database; put sqlite: before its name"},
         {"PK\3\4", "a ZIP archive or a workbook; unpack it, or save it as CSV"},
         {"\xd0\xcf\x11\xe0", "a workbook; save it as CSV"},
-        {"PAR1\x15", "Parquet; export it as CSV"},
+        {"PAR1\x15", "Parquet; unpack it if it is packed, and name no other --file-format"},
         {"PGDMP\1", "a PostgreSQL dump; restore it, and compare that database"},
         {"\3757zXZ", "packed with xz; unpack it, or pack it with gzip"},
         {"BZh91AY", "packed with bzip2; unpack it, or pack it with gzip"}};

@@ -76,7 +76,7 @@ static struct value long_decimal(struct slice bytes, int32_t scale, struct conve
         return refuse(conversion, "a decimal of an impossible length");
     struct decimal number = {0}, part = {0}, base = {.small = (int128)1 << 64};
     size_t at = 1;
-    number.small = (int8_t)bytes.data[0];
+    number.small = signed_at(bytes.data, 1, 0);
     for (; (bytes.length - at) % 8; at++)
         number.small = number.small * 256 + (uint8_t)bytes.data[at];
     for (uint64_t word; at < bytes.length; at += 8) {
