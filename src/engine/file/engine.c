@@ -1,8 +1,10 @@
-/* Files of text. This engine has no probe, so it reads any file that no other format claims. */
+/* Files of text or Parquet. This engine has no probe, so it reads any file that no other format
+ * claims. */
 #include "engine/engine.h"
 #include "base/arena_text.h"
 #include "engine/connection_type.h"
 #include "engine/file/internal.h"
+#include "engine/file/parquet/parquet.h"
 #include "net/bucket.h"
 
 static bool add_endpoint(struct buffer *url, const struct json *fields, struct error *err)
@@ -27,6 +29,7 @@ static const struct connection_type connection = {
 
 const struct engine csv_engine = {
     .name = "csv",
+    .init = parquet_init,
     .connection = &connection,
     .source = &file_ops,
 };

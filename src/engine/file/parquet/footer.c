@@ -19,6 +19,12 @@ struct parquet_tail {
 static const struct parquet_plugin *plugin;
 static struct error load_failure;
 
+/* Arrow's default allocator, mimalloc, can crash once the thread that loaded it has ended. */
+void parquet_init(void)
+{
+    setenv("ARROW_DEFAULT_MEMORY_POOL", "system", 1);
+}
+
 /* The plug-in is beside the program where it was built, and in ../lib/cutover once installed. */
 static void load_plugin(void)
 {

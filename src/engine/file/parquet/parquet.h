@@ -5,6 +5,9 @@
 
 struct parquet_file;
 
+/* Call it once, before any thread starts. It loads nothing. */
+void parquet_init(void);
+
 /* Whether the file's name or its first and last bytes say that it is Parquet. */
 bool parquet_detect(struct file_bytes *bytes, const char *path, bool *is_parquet,
                     struct error *err);

@@ -43,7 +43,10 @@ struct BoundedPool : arrow::ProxyMemoryPool {
     explicit BoundedPool(int64_t most) : ProxyMemoryPool(arrow::system_memory_pool()), limit(most)
     {
     }
-    ~BoundedPool() override { Trim(0); }
+    ~BoundedPool() override
+    {
+        Trim(0);
+    }
     static int64_t Rounded(int64_t size)
     {
         int64_t step = size < LEAST_KEPT ? 1 : std::bit_floor<uint64_t>(size) / 4;
@@ -315,7 +318,8 @@ struct Stream : arrow::RecordBatchReader {
                                                         int index, int64_t count)
     {
         const int64_t width = column.descr()->type_length();
-        ARROW_ASSIGN_OR_RAISE(std::shared_ptr valid, arrow::AllocateEmptyBitmap(count, &reader.pool));
+        ARROW_ASSIGN_OR_RAISE(std::shared_ptr valid,
+                              arrow::AllocateEmptyBitmap(count, &reader.pool));
         ARROW_ASSIGN_OR_RAISE(std::shared_ptr bytes,
                               arrow::AllocateBuffer(count * width, &reader.pool));
         uint8_t *bits = valid->mutable_data(), *out = bytes->mutable_data();
