@@ -126,6 +126,8 @@ void table_event_write(struct buffer *key, struct buffer *value, const struct ta
         json_add_copy(&arena, root, "key_schema", event->key_schema);
     if (event->value_schema)
         json_add_copy(&arena, root, "value_schema", event->value_schema);
+    if (event->types)
+        json_add_copy(&arena, root, "types", event->types);
     json_write(value, root, JSON_COMPACT);
     arena_free(&arena);
 }
@@ -156,6 +158,7 @@ bool table_event_read(const struct log_record *record, struct arena *arena,
                              .new_name = read_name(json_get(root, "to")),
                              .key_schema = json_get(root, "key_schema"),
                              .value_schema = json_get(root, "value_schema"),
+                             .types = json_get(root, "types"),
                              .ends = arena_alloc(arena, json_count(ends) * sizeof *event->ends),
                              .rows = (uint64_t)json_integer(root, "rows")};
     JSON_EACH (end, ends)

@@ -58,6 +58,8 @@ struct table_event {
     /* END and COLUMNS_ADDED: the records' schemas, for schema_read_connect. The key's is NULL for a
      * table without one. */
     const struct json *key_schema, *value_schema;
+    /* With those: an object of each column's type, as its database names it. */
+    const struct json *types;
     /* END: only `id` and `end` are set. A partition that is not listed holds none of its rows. */
     struct log_partition *ends;
     size_t end_count;

@@ -63,6 +63,19 @@ static const struct schema *named_key(const struct connector *connector, const s
     return named;
 }
 
+static const struct json *column_types(const struct connector *connector,
+                                       const struct table_version *version, struct arena *arena)
+{
+    struct json *types = json_add(arena, NULL, NULL, JSON_OBJECT);
+    for (size_t i = 0; i < version->table->column_count; i++) {
+        const struct column *column = &version->table->columns[i];
+        if (connector_selects(connector, &version->name, column->name))
+            json_addf(arena, types, column->name, "%.*s", (int)strcspn(column->type_name, "("),
+                      column->type_name);
+    }
+    return types;
+}
+
 bool snapshot_announce(struct snapshot_context *context, struct table_event event,
                        struct table_version *version, struct error *err)
 {
@@ -75,6 +88,7 @@ bool snapshot_announce(struct snapshot_context *context, struct table_event even
             named_key(context->capture->connector, version->table, route_key_schema(route), &arena);
         event.key_schema = schema_tree(key, &arena);
         event.value_schema = schema_tree(route_value_schema(route), &arena);
+        event.types = column_types(context->capture->connector, version, &arena);
     }
     char *topic = connector_topic(context->capture->connector, &event.table, err);
     event.topic = topic;

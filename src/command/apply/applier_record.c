@@ -190,8 +190,41 @@ static void note_row_for_lobs(struct record_job *job)
     }
 }
 
+/* A signal may ask for a snapshot of only some rows. */
+static bool takes_signals(const struct connector *connector)
+{
+    return *properties_get(&connector->properties, "signal.data.collection", "") ||
+           *properties_get(&connector->properties, "signal.enabled.channels", "");
+}
+
+/* Another connector sends no deletes for the rows that its new snapshot lacks. A table that has had
+ * nothing but snapshots is still being loaded, so it may be emptied unasked. */
+static enum apply_step take_repeated_snapshot(struct record_job *job, struct error *err)
+{
+    struct target_table *table = job->table;
+    const struct apply_context *context = table->columns.context;
+    if (other_rows_are_kept(job->applier) ||
+        (context->settings->allows_gaps && !context->settings->other_rows)) {
+        table->earliest = job->change.position.order;
+        return STEP_DONE;
+    }
+    if (context->settings->other_rows || (!table->last_run && !takes_signals(context->connector)))
+        return empty_table(job, err);
+    error_fill(err, ERROR_READ,
+               "%s has a second snapshot, and rows that were deleted before it may have no "
+               "record; give --other-rows delete to empty the table for it, or --allow-gaps to "
+               "keep the rows that it lacks",
+               table->name);
+    return STEP_FAILED;
+}
+
 static enum apply_step take_keyed(struct record_job *job, bool may_wait, struct error *err)
 {
+    if (target_table_notes_repeated_snapshot(job->table, &job->change)) {
+        enum apply_step step = take_repeated_snapshot(job, err);
+        if (step != STEP_DONE)
+            return step;
+    }
     const struct change *change = &job->change;
     struct apply_partition *partition = job->partition;
     uint64_t awaited = target_table_awaits(job->table, change);

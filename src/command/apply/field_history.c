@@ -23,29 +23,99 @@ static bool is_plain_text(const struct column *column)
     return column->type.family == FAMILY_TEXT && !column->type.is_array && !column->type.is_padded;
 }
 
+static struct known_field *add_field(struct field_history *history, uint64_t name)
+{
+    struct known_field *known = find_field(history, name);
+    if (!known)
+        *(known = ARRAY_PUSH(history->fields, history->count)) = (struct known_field){name, 0};
+    return known;
+}
+
+/* The table that keeps the rows, even while they are staged. */
+static const struct table *kept_table(const struct target_columns *columns)
+{
+    return columns->replaced ? columns->replaced : columns->table;
+}
+
+static bool report_retyped(const struct target_columns *columns, const struct column *held,
+                           const char *type_name, struct error *err)
+{
+    const struct target_ops *ops = columns->context->target->ops;
+    const struct table *table = kept_table(columns);
+    char *sql = ops->retype_words ? target_retype_sql(ops, table, held->name, type_name)
+                                  : mem_format("give it the type %s", type_name);
+    error_fill(err, ERROR_SETUP,
+               "%s has another type in the source now, and its column in %s, of type %s, may "
+               "alter its values; give --allow-gaps to keep that type, or else: %s",
+               held->name, table->name, held->type_name, sql);
+    free(sql);
+    return false;
+}
+
 /* A table that `apply` made takes new types at a snapshot, which only `capture` sends unasked. */
 static bool check_retyped(const struct target_columns *columns, const struct change *change,
                           const char *name, const struct column *sent, struct error *err)
 {
-    const struct target_ops *ops = columns->context->target->ops;
-    const struct table *model = columns_model(columns), *table = model ? model : columns->table;
     size_t index = cdc_row_find_column(&columns->row, name);
-    if (index == NO_COLUMN || (target_traits_of(table)->is_own && change->id.generation))
+    if (index == NO_COLUMN ||
+        (target_traits_of(kept_table(columns))->is_own && change->id.generation))
         return true;
     const struct column *held = &columns->table->columns[index];
-    char *type_name = target_type_name(ops, sent);
-    bool fits = kind_of(&held->type) == kind_of(&sent->type) || is_plain_text(held) ||
-                held->type.family == FAMILY_UNTYPED || strcmp(held->type_name, type_name) == 0;
-    char *sql = ops->retype_words ? target_retype_sql(ops, table, held->name, type_name)
-                                  : mem_format("give it the type %s", type_name);
-    if (!fits)
-        error_fill(err, ERROR_SETUP,
-                   "%s has another type in the source now, and its column in %s, of type %s, may "
-                   "alter its values; give --allow-gaps to keep that type, or else: %s",
-                   name, table->name, held->type_name, sql);
-    free(sql);
+    char *type_name = target_type_name(columns->context->target->ops, sent);
+    bool ok = kind_of(&held->type) == kind_of(&sent->type) || is_plain_text(held) ||
+              held->type.family == FAMILY_UNTYPED || strcmp(held->type_name, type_name) == 0 ||
+              report_retyped(columns, held, type_name, err);
     free(type_name);
-    return fits;
+    return ok;
+}
+
+/* Of PostgreSQL's types, those that keep any text as it was written. */
+static bool is_verbatim(const char *type_name)
+{
+    struct slice name = {type_name, strcspn(type_name, "([")};
+    return slice_is_word(name, "text") || slice_is_word(name, "varchar") ||
+           slice_is_word(name, "character varying") || slice_is_word(name, "json");
+}
+
+static bool check_declared(struct field_history *history, const struct target_columns *columns,
+                           const struct json *declared, struct error *err)
+{
+    enum { WAS_VERBATIM = 1, WAS_OTHER = 2 };
+    /* Apart from the fields of that name. */
+    struct known_field *known = add_field(history, ~hash_64(json_name(declared)));
+    const struct table *table = kept_table(columns);
+    uint64_t kinds = is_verbatim(declared->text) ? WAS_VERBATIM : WAS_OTHER;
+    bool is_checked = known->kinds == WAS_OTHER && kinds == WAS_VERBATIM && table &&
+                      !target_traits_of(table)->is_own && !columns->context->settings->allows_gaps;
+    size_t index = is_checked ? table_find_column(table, declared->name) : 0;
+    if (!is_checked || index == table->column_count ||
+        is_verbatim(table->columns[index].type_name)) {
+        known->kinds = kinds;
+        return true;
+    }
+    const struct column *held = &table->columns[index];
+    char *type_name = mem_format("%s%s", strcmp(declared->text, "json") == 0 ? "json" : "text",
+                                 held->type.is_array ? "[]" : "");
+    report_retyped(columns, held, type_name, err);
+    free(type_name);
+    return false;
+}
+
+bool field_history_check_declared(struct field_history *history, struct target_columns *columns,
+                                  const char *schemas, struct error *err)
+{
+    const struct apply_context *context = columns->context;
+    if (!context->target->ops->takes_source_schemas ||
+        context->connector->profile->position_kind != POSITION_WAL)
+        return true;
+    struct arena arena = {0};
+    const struct json *types = json_get(json_parse_once(slice_of(schemas), &arena), "types");
+    bool ok = true;
+    JSON_EACH (declared, json_is(types, JSON_OBJECT) ? types : NULL)
+        ok = ok &&
+             (!json_is(declared, JSON_STRING) || check_declared(history, columns, declared, err));
+    arena_free(&arena);
+    return ok;
 }
 
 /* No record tells of the values that older rows got. `capture` sends a snapshot instead. */
@@ -115,11 +185,7 @@ bool field_history_check(struct field_history *history, struct target_columns *c
         if (is_checked && known && known->kinds && kind & ~known->kinds &&
             !check_retyped(columns, change, member->name, &sent, err))
             return false;
-        if (!known) {
-            known = ARRAY_PUSH(history->fields, history->count);
-            *known = (struct known_field){name, 0};
-        }
-        known->kinds |= kind;
+        add_field(history, name)->kinds |= kind;
     }
     history->width = count_known_fields(history, columns, change);
     history->last = hash;

@@ -18,6 +18,10 @@ struct field_history {
 /* Before columns_read, in a table that exists. */
 bool field_history_check(struct field_history *history, struct target_columns *columns,
                          const struct change *change, bool has_rows, struct error *err);
+/* The same for the "types" in an event's schemas, which tell apart types that records do not, such
+ * as json and jsonb. After columns_seek. */
+bool field_history_check_declared(struct field_history *history, struct target_columns *columns,
+                                  const char *schemas, struct error *err);
 void field_history_save(const struct field_history *history, struct arena *arena,
                         struct json *table);
 void field_history_load(struct field_history *history, const struct json *table);

@@ -39,6 +39,8 @@ static char *schemas_of(const struct table_event *event)
         json_add_copy(&arena, root, "key", event->key_schema);
     if (event->value_schema)
         json_add_copy(&arena, root, "value", event->value_schema);
+    if (event->types)
+        json_add_copy(&arena, root, "types", event->types);
     json_write(&text, root, JSON_COMPACT);
     arena_free(&arena);
     return buffer_take(&text);
@@ -271,9 +273,11 @@ static bool records_have_schemas(const struct connector *connector)
 }
 
 /* Creates the table, or the columns that no record has shown. */
-static bool take_columns(struct target_columns *columns, const char *schemas, struct error *err)
+static bool take_columns(struct target_table *table, const char *schemas, struct error *err)
 {
-    if (!columns_seek(columns, err))
+    struct target_columns *columns = &table->columns;
+    if (!columns_seek(columns, err) ||
+        !field_history_check_declared(&table->fields, columns, schemas, err))
         return false;
     if (!records_have_schemas(columns->context->connector)) {
         if (!columns->table && !columns->is_staged)
@@ -321,13 +325,43 @@ static bool swap_in(struct topic_applier *applier, struct target_table *table, s
     return true;
 }
 
+static bool check_types(struct target_table *table, const struct table_events *events,
+                        struct error *err)
+{
+    return columns_seek(&table->columns, err) &&
+           field_history_check_declared(&table->fields, &table->columns, events->ended_schemas,
+                                        err);
+}
+
+/* Rows that were staged before the END told of a new type have passed through the old one. */
+static bool check_staged_types(struct topic_applier *applier, struct target_table *table,
+                               const struct table_events *events, struct error *err)
+{
+    if (!columns_seek(&table->columns, err))
+        return false;
+    if (!check_types(table, events, err)) {
+        struct error uncommitted;
+        table->has_old_types = true;
+        applier_mark_dirty(applier);
+        if (applier_commit(applier, &uncommitted))
+            return error_advise(err, "then run `cutover capture --resnapshot` for the table");
+        *err = uncommitted;
+        return false;
+    }
+    return !table->has_old_types || applier->session->context.settings->allows_gaps ||
+           error_set(err, ERROR_SETUP,
+                     "the snapshot of %s was staged with a column's old type; run `cutover capture "
+                     "--resnapshot` for the table, and start this again once that has ended",
+                     table->name);
+}
+
 static bool complete(struct topic_applier *applier, struct target_table *table,
                      struct table_events *events, struct error *err)
 {
     if (!table->columns.is_staged) {
         table->is_complete = true;
         applier_mark_dirty(applier);
-        return take_columns(&table->columns, events->ended_schemas, err);
+        return take_columns(table, events->ended_schemas, err);
     }
     /* The commit may go back to find a bad record, so the rest waits for the next turn. */
     if (applier->is_dirty)
@@ -335,8 +369,8 @@ static bool complete(struct topic_applier *applier, struct target_table *table,
     if (clock_seconds() < applier->retry_at)
         return true;
     return check_nothing_expired(applier, table, events, err) &&
-           take_columns(&table->columns, events->ended_schemas, err) &&
-           swap_in(applier, table, err);
+           check_staged_types(applier, table, events, err) &&
+           take_columns(table, events->ended_schemas, err) && swap_in(applier, table, err);
 }
 
 static bool extend(struct topic_applier *applier, struct target_table *table,
@@ -345,7 +379,7 @@ static bool extend(struct topic_applier *applier, struct target_table *table,
     uint64_t hash = hash_64(slice_of(events->extended_schemas));
     bool ok = true;
     if (events->extended == table->generation && hash != table->columns_event) {
-        ok = take_columns(&table->columns, events->extended_schemas, err);
+        ok = take_columns(table, events->extended_schemas, err);
         table->columns_event = hash;
         applier_mark_dirty(applier);
     }
@@ -372,7 +406,8 @@ static bool follow_table(struct topic_applier *applier, struct table_events *eve
                  table->name, events->gone_message);
     replace_text(&events->gone_message, NULL);
     if (events->ended > table->generation)
-        return begin_generation(applier, table, events->ended, err) && applier_commit(applier, err);
+        return check_types(table, events, err) &&
+               begin_generation(applier, table, events->ended, err) && applier_commit(applier, err);
     if (events->ended && events->ended == table->generation && !table->is_complete)
         return !has_read_snapshot(applier, events) || complete(applier, table, events, err);
     if (!applier->is_dirty)

@@ -8,6 +8,7 @@
 #include "command/apply/partition.h"
 
 enum { EARLY_DELETE_LIMIT = 100000 };
+static const uint64_t UNKNOWN_RUN = 2; /* runs' hashes are odd */
 
 struct target_table *target_table_new(struct apply_context *context,
                                       const struct captured_table *source)
@@ -62,6 +63,26 @@ bool target_table_notes_new_snapshot(struct target_table *table, const struct ch
     return false;
 }
 
+bool target_table_notes_repeated_snapshot(struct target_table *table, const struct change *change)
+{
+    const struct position *position = &change->position;
+    if (change->operation != OPERATION_READ)
+        table->last_run = position->run ? position->run : UNKNOWN_RUN;
+    if (!position->order.major)
+        return false;
+    /* A state of format 1 does not say how old its rows are. */
+    bool is_later = table->earliest.major ? order_compare(position->order, table->earliest) > 0
+                                          : table->has_rows && change->starts_snapshot;
+    /* A snapshot of one row marks it only as its last. Oracle's last may have an SCN of its own. */
+    bool is_marked =
+        change->starts_snapshot || (change->ends_snapshot && position->kind != POSITION_SCN);
+    bool is_repeated = is_later && is_marked && !change->has_id;
+    bool was_streaming = position->run && position->run == table->last_run;
+    if (!is_later || (is_repeated && was_streaming))
+        table->earliest = position->order;
+    return is_repeated && !was_streaming;
+}
+
 void target_table_empty(struct target_table *table, const struct change *change)
 {
     const struct position *position = &change->position;
@@ -70,6 +91,7 @@ void target_table_empty(struct target_table *table, const struct change *change)
             (struct truncate_position){position->order, position->time, position->binlog,
                                        position->run, change->operation == OPERATION_READ};
     table->has_rows = table->has_snapshot_start = false;
+    table->earliest = (struct change_order){0};
     target_table_forget_early_deletes(table);
     key_changes_clear(&table->key_changes);
     shared_keys_clear(&table->shared_keys);
@@ -317,6 +339,7 @@ void target_table_save(const struct target_table *table, struct arena *arena, st
     json_add_integer(arena, item, "generation", (int64_t)table->generation);
     json_add_integer(arena, item, "snapshot_rows", (int64_t)table->snapshot_rows);
     json_add_bool(arena, item, "is_complete", table->is_complete);
+    json_add_bool(arena, item, "has_old_types", table->has_old_types);
     json_add_bool(arena, item, "is_staged", table->columns.is_staged);
     json_add_integer(arena, item, "columns_event", (int64_t)table->columns_event);
     json_add_bool(arena, item, "is_keyless", table->is_keyless);
@@ -331,6 +354,8 @@ void target_table_save(const struct target_table *table, struct arena *arena, st
     json_add_bool(arena, item, "is_rewound", table->is_rewound);
     order_save(table->without_id, arena, item, "without_id");
     json_add_integer(arena, item, "only_run", (int64_t)table->only_run);
+    json_add_integer(arena, item, "last_run", (int64_t)table->last_run);
+    order_save(table->earliest, arena, item, "earliest");
     json_add_integer(arena, item, "other_rows", table->other_rows);
     if (table->target) {
         char *id = target_table_id(table->target);
@@ -366,6 +391,7 @@ void target_table_load(struct target_table *table, const struct json *item)
     table->generation = (uint64_t)json_integer(item, "generation");
     table->snapshot_rows = (uint64_t)json_integer(item, "snapshot_rows");
     table->is_complete = truth(item, "is_complete");
+    table->has_old_types = truth(item, "has_old_types");
     table->columns.is_staged = truth(item, "is_staged");
     table->columns.drops_stage = !table->has_rows;
     table->columns_event = (uint64_t)json_integer(item, "columns_event");
@@ -380,7 +406,10 @@ void target_table_load(struct target_table *table, const struct json *item)
     table->target = *json_text(item, "target") ? mem_string(json_text(item, "target")) : NULL;
     snapshot_sample_load(&table->sample, item);
     field_history_load(&table->fields, item);
+    table->earliest = order_load(item, "earliest");
     /* Format 1 has none of these. */
+    table->last_run =
+        json_get(item, "last_run") ? (uint64_t)json_integer(item, "last_run") : UNKNOWN_RUN;
     table->other_rows = json_get(item, "other_rows")
                             ? (enum other_rows)json_integer(item, "other_rows")
                             : OTHER_ROWS_POSSIBLE;

@@ -29,6 +29,7 @@ struct target_table {
     /* These are saved, as is `columns.is_staged`. */
     uint64_t generation, snapshot_rows;
     bool is_complete;       /* the table has its generation's whole snapshot */
+    bool has_old_types;     /* its staged rows may have been altered by them */
     uint64_t columns_event; /* a hash of the last COLUMNS_ADDED that was followed */
     bool has_rows, is_keyless;
     struct truncate_position emptied_at;
@@ -39,6 +40,8 @@ struct target_table {
     bool is_rewound;                  /* partitions last went back for it */
     struct change_order without_id;   /* the latest change with no key and no id */
     uint64_t only_run;                /* of all its changes with no key and no position */
+    struct change_order earliest;     /* of its rows' records, if it has a key */
+    uint64_t last_run;                /* of its last such change; 0 if it has had none */
     enum other_rows other_rows;
     char *target; /* the target's table, as SQL; NULL until it has been found */
     struct snapshot_sample sample;
@@ -56,6 +59,9 @@ void target_table_free(struct target_table *table);
 
 /* Whether this row of a table with no key begins a snapshot that replaces what the table has. */
 bool target_table_notes_new_snapshot(struct target_table *table, const struct change *change);
+/* For each record of a table with a key: whether it is of a snapshot by another connector, which
+ * was not streaming between the table's older records and that. */
+bool target_table_notes_repeated_snapshot(struct target_table *table, const struct change *change);
 /* For a truncate, or for such a row. */
 void target_table_empty(struct target_table *table, const struct change *change);
 

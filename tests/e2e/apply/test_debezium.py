@@ -268,6 +268,18 @@ def test_a_partitioned_table(postgres, new_database, new_pipeline, settings):
     assert "skipping the snapshot of p," in apply(target, *flags(pipeline)).err
     query = "SELECT * FROM p ORDER BY id"
     assert target.execute(query) == postgres.execute(query)
-    if settings:
-        said = apply(new_database("sqlite"), *flags(pipeline), code=2).err
-        assert "may be a partition of p," in said
+    said = apply(new_database("sqlite"), *flags(pipeline), code=2).err
+    assert ("may be a partition of p," if settings else "copy of p gets no changes") in said
+
+
+def test_a_partitioned_table_that_is_published_by_its_root(postgres, new_database, new_pipeline):
+    target = new_database("postgres")
+    target.execute(PARTITIONED)
+    postgres.execute(f"{PARTITIONED}; {FENCE}; INSERT INTO p SELECT generate_series(0, 19), 'old'")
+    pipeline = new_pipeline(postgres, {"publish.via.partition.root": "true"}).await_streaming()
+    postgres.execute("UPDATE p SET v = 'new' WHERE id % 2 = 0; DELETE FROM p WHERE id IN (1, 11)")
+    deliver(pipeline)
+    assert "skipping the snapshot of p_1," in apply(target, *flags(pipeline)).err
+    query = "SELECT * FROM p ORDER BY id"
+    assert target.execute(query) == postgres.execute(query)
+    assert "gets no changes" in apply(new_database("sqlite"), *flags(pipeline), code=2).err

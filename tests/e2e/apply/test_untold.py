@@ -202,3 +202,40 @@ def test_a_kill_while_a_unique_value_is_awaited(topics, target, tmp_path):
         file.write(lines[0] + lines[3])
     topics.apply(target)
     topics.assert_rows(target, [(n, n + 1, n) for n in range(1, 7)], columns=("id", "v", "own"))
+
+
+def marked_snapshot(topics, numbers, run):
+    source = topics.source()
+    marks = {numbers[0]: "first_in_data_collection", numbers[-1]: "last"}
+    for number in numbers:
+        place = {"partition": number % 3, "headers": {RUN_ID: run}}
+        mark = {"snapshot": marks.get(number, "true")}
+        topics.change("r", {"id": number, "v": run}, source=source | mark, **place)
+
+
+@pytest.mark.parametrize("numbers", [[3], [2, 3, 4]])
+def test_a_snapshot_that_is_begun_again(topics, sqlite, numbers):
+    marked_snapshot(topics, [1, 2, 3], "a")
+    topics.apply(sqlite)
+    marked_snapshot(topics, numbers, "b")
+    topics.apply(sqlite)
+    topics.assert_rows(sqlite, [(number, "b") for number in numbers])
+
+
+@pytest.mark.parametrize(
+    ("run", "flags", "left"),
+    [
+        ("a", [], [(1, "a")]),
+        ("b", ["--allow-gaps"], [(1, "a")]),
+        ("b", ["--other-rows=delete"], []),
+    ],
+)
+def test_a_second_snapshot_after_changes(topics, sqlite, run, flags, left):
+    marked_snapshot(topics, [1, 2], "a")
+    topics.change("u", {"id": 2, "v": "changed"}, partition=2, headers={RUN_ID: "a"})
+    topics.apply(sqlite)
+    marked_snapshot(topics, [2, 3, 4], run)
+    if flags:
+        assert "second snapshot" in topics.apply(sqlite, code=2).err
+    topics.apply(sqlite, *flags)
+    topics.assert_rows(sqlite, [*left, (2, run), (3, run), (4, run)])

@@ -143,3 +143,36 @@ def test_a_column_of_an_unknown_type_that_is_added_stops_it(postgres, new_captur
 )
 def test_a_tls_setting_that_is_not_used_is_refused(new_capture, name, value):
     assert f"does not use {name}" in new_capture({name: value}).refusal()
+
+
+@pytest.mark.parametrize(
+    "old, new, first, second",
+    [("jsonb", "json", "{}", '{"b":1,"a":2}'), ("inet", "text", "::1", "10.0.0.1/32")],
+)
+@pytest.mark.parametrize("is_staged", [False, True])
+def test_a_retype_that_the_records_do_not_show(
+    postgres, new_database, new_capture, old, new, first, second, is_staged
+):
+    target = new_database("postgres")
+    for database in (postgres, target):
+        database.execute(f"CREATE TABLE t (id int PRIMARY KEY, v {old})")
+    postgres.execute("INSERT INTO t VALUES (1, %s)", [first])
+    capture = new_capture(schemas=True)
+    assert_copied(capture, target)
+    postgres.execute(f"ALTER TABLE t ALTER v TYPE {new}; UPDATE t SET v = '{second}'")
+    capture.catch_up()
+
+    def refusal():
+        return apply(target, "--input", capture.input, *capture.log_flags(), code=2).err
+
+    if is_staged:
+        whole = capture.file.read_bytes()
+        capture.file.write_bytes(whole[: whole.rindex(b"\n", 0, whole.rindex(b"snapshot_end")) + 1])
+        assert "not complete" in refusal()
+        capture.file.write_bytes(whole)
+    said = refusal()
+    target.execute(said[said.index("ALTER TABLE") :].split(";")[0])
+    if is_staged:
+        assert "--resnapshot" in said and "--resnapshot" in refusal()
+        capture.catch_up("--resnapshot", "public.t")
+    assert_copied(capture, target)
