@@ -31,6 +31,10 @@ test-packages:
 env-%: test-packages
 	@scripts/python-env $*
 
+# The programs in build-NAME, from scripts/conda-packages.txt.
+conda-%: test-packages
+	@scripts/conda-env $*
+
 kafka-jars: env-venv
 	@$(VENV)/bin/python -c 'from tests.support.kafka import jars; jars()'
 
@@ -73,7 +77,7 @@ check: test-packages
 	$(PYTEST) -m "not slow" $(ONLY)
 
 test: test-packages
-	@$(MAKE) $(TOGETHER) kafka-jars env-bqemulator env-dvt env-duckdb lint all fuzzers threaded minimal
+	@$(MAKE) $(TOGETHER) kafka-jars conda-minio env-gcs env-bqemulator env-dvt env-duckdb lint all fuzzers threaded minimal
 	$(PYTEST) --durations=20 $(ONLY)
 
 test-long: export CUTOVER_TEST_LONG := 1

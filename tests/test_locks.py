@@ -1,4 +1,4 @@
-"""Every Python environment is locked whole."""
+"""Every Python environment is locked whole, and every program from conda-forge is pinned."""
 
 import re
 import shutil
@@ -43,3 +43,18 @@ def test_a_lock_that_lacks_a_dependency_is_refused(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, "requires `unpinned`" in done.stderr) == (1, True), done.stderr
     assert not (tmp_path / "build-partial" / "installed.txt").exists()
+
+
+def test_every_conda_package_is_pinned():
+    _, *lines = (ROOT / "scripts" / "conda-packages.txt").read_text().splitlines()
+    assert lines
+    assert [line for line in lines if not re.fullmatch(r"[\w-]+( [\w.-]+==[\w.]+)+", line)] == []
+
+
+def test_a_missing_micromamba_is_named(tmp_path):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    for tool in "dirname", "sed", "realpath", "flock", "cat":
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    command = [tmp_path / "scripts" / "conda-env", "minio"]
+    done = subprocess.run(command, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    assert (done.returncode, "Install micromamba" in done.stderr) == (1, True), done.stderr

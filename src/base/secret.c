@@ -63,7 +63,8 @@ char *secret_mask(const char *text)
 /* Whether the setting whose "=" is at `equals` has a name that ends like a secret's. */
 static bool names_a_secret(const char *start, const char *equals)
 {
-    static const char *const endings[] = {"word", "pass", "pwd", "passwd", "secret", "token"};
+    static const char *const endings[] = {"word",   "pass",  "pwd",        "passwd",
+                                          "secret", "token", "access_key", "signature"};
     while (equals > start && equals[-1] == ' ')
         equals--;
     for (size_t i = 0; i < COUNT_OF(endings); i++) {

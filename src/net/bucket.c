@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/arena_text.h"
+#include "base/secret.h"
 #include "net/bucket_call.h"
 
 enum { IDLE_LIMIT = 16, REFUSAL_BYTES = 1 << 16 };
@@ -43,6 +44,11 @@ bool bucket_call_begin(struct bucket_call *call, const char *path, unsigned stal
                        struct error *err)
 {
     *call = (struct bucket_call){.cloud = cloud_of(path), .stall_seconds = stall_seconds};
+    if (!call->cloud)
+        return error_set(err, ERROR_USAGE, "an object's name starts with gs:// or s3://");
+    if (secret_is_in_endpoint(strchrnul(path, '?')))
+        return error_set(err, ERROR_USAGE,
+                         "an object's name takes no credentials; put them in the environment");
     const char *bucket = path + strlen(call->cloud->scheme);
     size_t length =
         strspn(bucket, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.");

@@ -127,8 +127,18 @@ def test_broken_settings_send_nothing(store, sign_in, env, config, cause):
     assert not store.requests
 
 
-def test_keys_in_the_url_are_refused_and_not_shown(store, sign_in):
-    assert "in the environment" in refusal(sign_in("s3://id:can/canary@b/t.csv", store.env))
+@pytest.mark.parametrize(
+    "url",
+    [
+        "s3://id:can/canary@b/t.csv",
+        "s3://b/t.csv?s3_access_key_id=id&s3_secret_access_key=canary",
+        "gs://b/t.csv?X-Goog-Signature=canary",
+    ],
+    ids=["user part", "setting", "signed"],
+)
+def test_keys_in_the_url_are_refused_and_not_shown(store, sign_in, url):
+    assert "in the environment" in refusal(sign_in(url, store.env))
+    assert not store.requests
 
 
 def test_web_identity(store, sign_in, write):

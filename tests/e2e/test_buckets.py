@@ -135,5 +135,5 @@ def test_memory_is_bounded(servers, write):
     bucket = servers.get(Minio).new_bucket()
     text = "id,v\n" + "".join(f"{number},{'x' * 1000}\n" for number in range(120_000))
     sides = bucket.put("t.csv", text), write("t.csv", text)
-    outcome, peak = peak_megabytes("diff", *sides, "--key", "id", "--memory", "64", env=bucket.env)
+    outcome, peak = peak_megabytes("diff", *sides, "--key", "id", "--memory", "64M", env=bucket.env)
     assert (outcome.result, peak < 64) == ("PASS", True), peak
