@@ -25,6 +25,10 @@ static const struct kafka_property own_properties[] = {
     /* Records repeat their schemas and names, so this saves the client and the broker more CPU than
      * it costs. */
     {"compression.codec", "lz4", false},
+    /* These two keep a request's buffers, here and in a consumer, below the size that malloc maps
+     * afresh each time. */
+    {"batch.size", "500000", false},
+    {"message.copy.max.bytes", "1024", false},
     {"message.max.bytes", "33000000", false},
     {"queue.buffering.max.kbytes", "32768", false},
     {"queue.buffering.max.messages", "20000", false},
