@@ -1,4 +1,4 @@
-"""A backlog of PostgreSQL changes into Kafka, against Debezium. The floor is pg_recvlogical."""
+"""Many small tables into Kafka, and a backlog of changes against Debezium and pg_recvlogical."""
 
 import re
 import time
@@ -13,6 +13,7 @@ from tests.support.kafka.pipeline import Pipeline
 from tests.support.servers import Servers, wait_until
 
 BATCHES = int(10_000 * SCALE)  # each is one transaction of 100 changes, and 10 tombstones
+SMALL_TABLES, SMALL_ROWS = int(500 * SCALE), 100
 TABLE = """CREATE TABLE orders (
     order_id bigint PRIMARY KEY, customer_id integer NOT NULL, customer_name varchar(64) NOT NULL,
     order_ts timestamp NOT NULL, total_amount numeric(12,2) NOT NULL, coupon_code varchar(16),
@@ -34,6 +35,11 @@ TUNED = {
     "producer.override.batch.size": 1 << 20,
     "producer.override.linger.ms": 10,
 }
+
+
+def check_memory(work: str, timing: Timing) -> None:
+    if timing.megabytes > 256:
+        raise RuntimeError(f"{work} took {timing.megabytes:.0f} MB, more than 256")
 
 
 def drain(capture: Capture) -> Timing:
@@ -58,7 +64,25 @@ def drain_debezium(debezium: Pipeline) -> Timing:
     return Timing(seconds, int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024)
 
 
-def run(bench: Bench) -> None:
+def small_tables(bench: Bench) -> None:
+    with ExitStack() as stack:
+        kafka = stack.enter_context(closing(KafkaServer(heap="1g", flags=())))
+        database = stack.enter_context(closing(Postgres(bench.servers, bench.folder)))
+        names = [f"orders_{number}" for number in range(SMALL_TABLES)]
+        for name in names:
+            filled = f"{TABLE}; {ROWS} FROM generate_series(1::bigint, {SMALL_ROWS}) i"
+            database.execute(filled.replace(" orders ", f" {name} "))
+        capture = Capture(database, bench.folder / "small", kafka=kafka, schemas=True)
+        stack.callback(capture.close)
+        ours = drain(capture)
+        if any(kafka.record_count(capture.topic(name)) != SMALL_ROWS for name in names):
+            raise RuntimeError("capture did not deliver each row once")
+    work = f"capture, {SMALL_TABLES} small tables into new topics"
+    bench.report_absolute(work, ours.seconds, "s", at_most=20, megabytes=ours.megabytes)
+    check_memory(work, ours)
+
+
+def backlog(bench: Bench) -> None:
     with ExitStack() as stack:
         jvms = stack.enter_context(closing(Servers()))
         kafka = jvms.running[KafkaServer] = KafkaServer(heap="1g", flags=())
@@ -97,3 +121,8 @@ def run(bench: Bench) -> None:
     bench.report(work, ours, "pg_recvlogical to /dev/null", floor)
     if ours.megabytes > theirs.megabytes / 5:
         raise RuntimeError(f"{work} took more than a fifth of Debezium's memory")
+
+
+def run(bench: Bench) -> None:
+    small_tables(bench)
+    backlog(bench)

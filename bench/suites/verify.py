@@ -129,7 +129,7 @@ def run(bench: Bench) -> None:
             floor = measure(drain, copy_binary(url, table))
             ours = measure(verify(kafka, topic, url, bench.folder / "verify.json"))
             work = f"verify, JSON {'with' if has_schemas else 'without'} schemas"
-            bench.report(work, ours, "kcat beside COPY", floor, at_most=2)
+            bench.report(work, ours, "kcat beside COPY", floor, at_most=2 if has_schemas else 1.4)
             if ours.megabytes > 256:
                 raise RuntimeError(f"{work} took {ours.megabytes:.0f} MB, more than 256")
     finally:
