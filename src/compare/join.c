@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-#include "base/sorter.h"
+#include "base/sorter_feed.h"
 #include "base/spill.h"
 #include "compare/cause/acceptance.h"
 #include "value/pack_row.h"
@@ -364,16 +364,11 @@ static bool end_group(struct join *join, struct group *group, group_counter *cou
     return ok;
 }
 
-bool join_settle(struct join *join, group_counter *count, void *context, struct error *err)
+static bool settle_groups(struct join *join, struct sorter_feed *feed, group_counter *count,
+                          void *context, struct error *err)
 {
-    struct progress *progress = join->layout->plan->progress;
-    if (progress)
-        progress->stage = "explaining";
-    /* Large rows need the memory that the sorter holds. */
-    if (spill_size(join->spill) && !sorter_spill(join->sorter, err))
-        return false;
     struct sorted_record record;
-    if (!sorter_next(join->sorter, &record, err))
+    if (!sorter_feed_next(feed, &record, err))
         return false;
     while (record.bytes.data) {
         struct group group = {.rows = {join->first[SOURCE].row, join->first[TARGET].row}};
@@ -385,7 +380,7 @@ bool join_settle(struct join *join, group_counter *count, void *context, struct 
         const struct buffer *first = &join->first[record.bytes.data[join->key_end] != 0].bytes;
         do {
             if (!add_to_group(join, &group, record.bytes, err) ||
-                !sorter_next(join->sorter, &record, err))
+                !sorter_feed_next(feed, &record, err))
                 return false;
         } while (record.bytes.data && record.bytes.length > join->key_end &&
                  memcmp(record.bytes.data, first->data, join->key_end) == 0);
@@ -395,4 +390,21 @@ bool join_settle(struct join *join, group_counter *count, void *context, struct 
             buffer_reset(&join->first[side].values);
     }
     return true;
+}
+
+bool join_settle(struct join *join, group_counter *count, void *context, struct error *err)
+{
+    enum { ROWS_WORTH_A_THREAD = 20000 };
+    const struct plan *plan = join->layout->plan;
+    if (plan->progress)
+        plan->progress->stage = "explaining";
+    /* Large rows need the memory that the sorter holds. */
+    if (spill_size(join->spill) && !sorter_spill(join->sorter, err))
+        return false;
+    uint64_t rows = join_totals(join, SOURCE).rows + join_totals(join, TARGET).rows;
+    struct sorter_feed *feed = sorter_feed_new(
+        join->sorter, rows >= ROWS_WORTH_A_THREAD && compare_workers(plan->settings) > 1);
+    bool ok = settle_groups(join, feed, count, context, err);
+    sorter_feed_free(feed);
+    return ok;
 }
