@@ -135,7 +135,7 @@ bool join_add(void *context, const struct rows *rows, struct error *err)
         buffer_add_char(record, (char)rows->side);
         buffer_add_slice(record, hash);
         size_t start = record->length;
-        value_pack_row(record, &batch->cells[row * batch->columns], batch->columns);
+        value_pack_row(record, &batch->cells[row * batch->columns], batch->columns, batch->padded);
         if (record->length - start > LARGEST_SORTED_VALUES &&
             !spill_values(join, record, start, err))
             return false;

@@ -66,9 +66,9 @@ static void digest_batch(struct reader_worker *worker, const struct layout *layo
     for (size_t row = 0; row < batch->rows; row++) {
         const struct value *canonicals = &worker->canonicals[row * batch->columns];
         size_t start = packed->length;
-        value_pack_row(packed, canonicals, keys);
+        value_pack_row(packed, canonicals, keys, batch->padded);
         worker->digests[row].key.length = packed->length - start;
-        value_pack_row(packed, canonicals + keys, pairs - keys);
+        value_pack_row(packed, canonicals + keys, pairs - keys, batch->padded);
         worker->digests[row].key_hash = packed->length - start; /* until it is hashed */
     }
     const char *at = packed->data;

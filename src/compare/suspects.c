@@ -9,7 +9,7 @@
 #include "base/threads.h"
 
 #define NO_LOCATOR (LOCATOR_LIMIT - 1)
-enum { ONCE_ON_EACH_SIDE = 0x0101, FETCH_ONE_IN = 50, FEW_LOCATORS = 64 };
+enum { ONCE_ON_EACH_SIDE = 0x0101, FETCH_ONE_IN = 50, FEW_LOCATORS = 64, FILTER_BITS = 1 << 15 };
 
 bool fingerprints_add(struct partitions *fingerprints, const struct rows *rows, struct error *err)
 {
@@ -39,6 +39,7 @@ struct suspect_search {
 struct part_search {
     struct suspect_search *search;
     struct hash_table table;
+    uint64_t filter[FILTER_BITS / 64]; /* of this pass's suspects; quicker to ask than the table */
 };
 
 static inline struct hash_entry *find_slot(const struct hash_table *table, uint64_t key)
@@ -87,7 +88,8 @@ static void collect_locators(void *context, unsigned worker, const struct hash_e
     enum side side = worker_side(worker);
     for (size_t i = 0; i < count; i++) {
         uint64_t key = hash_entries[i].high >> 16, locator = hash_entries[i].low & NO_LOCATOR;
-        if (!hash_table_takes(&part_search->table, key) ||
+        if (!(part_search->filter[key % FILTER_BITS / 64] >> key % 64 & 1) ||
+            !hash_table_takes(&part_search->table, key) ||
             !is_suspect(search, find_slot(&part_search->table, key)) || !search->can_fetch)
             continue;
         pthread_mutex_lock(&search->lock);
@@ -111,7 +113,11 @@ static bool search_pass(struct part_search *part_search, size_t part, struct err
     for (size_t i = 0; i <= table->mask; i++) {
         if (!is_suspect(search, &table->slots[i]))
             continue;
-        uint64_t bit = table->slots[i].high >> 16 & search->suspects->bitmap_mask;
+        uint64_t key = table->slots[i].high >> 16;
+        if (!keys)
+            memset(part_search->filter, 0, sizeof part_search->filter);
+        part_search->filter[key % FILTER_BITS / 64] |= UINT64_C(1) << key % 64;
+        uint64_t bit = key & search->suspects->bitmap_mask;
         atomic_fetch_or_explicit(&search->suspects->bitmap[bit / 64], UINT64_C(1) << bit % 64,
                                  memory_order_relaxed);
         keys++;

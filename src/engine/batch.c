@@ -17,6 +17,7 @@ void batch_init(struct batch *batch, size_t columns)
 void batch_clear(struct batch *batch)
 {
     batch->rows = batch->borrowed = 0;
+    batch->padded = (struct slice){0};
     batch->progress = 0;
     arena_reset(&batch->arena);
 }

@@ -12,6 +12,7 @@ struct batch {
     uint64_t *locators;  /* one for each row, if the table has them */
     struct arena arena;  /* for cells' bytes, if the driver has nowhere else to keep them */
     size_t borrowed;     /* optional: the bytes of the driver's own buffer that cells point into */
+    struct slice padded; /* optional: bytes of that buffer that PACK_PADDING readable ones follow */
     double progress;     /* optional: the share of the whole scan that this batch is */
 };
 

@@ -70,13 +70,17 @@ TEST(a_row_is_packed_as_its_values_are)
 {
     struct value values[VALUE_ABSENT + 2];
     struct buffer each = {0}, all = {0};
-    for (unsigned kind = 0; kind < COUNT_OF(values); kind++) {
-        values[kind] = kind > VALUE_ABSENT ? value_text((struct slice){0})
-                                           : value_of_slice(kind, slice_of("some text"));
-        value_pack(&each, &values[kind]);
+    static const char text[100 + PACK_PADDING] = "some text";
+    for (size_t length = 0; length <= 100; length++) {
+        each.length = all.length = 0;
+        for (unsigned kind = 0; kind < COUNT_OF(values); kind++) {
+            values[kind] = kind > VALUE_ABSENT ? value_text((struct slice){0})
+                                               : value_of_slice(kind, (struct slice){text, length});
+            value_pack(&each, &values[kind]);
+        }
+        value_pack_row(&all, values, COUNT_OF(values), (struct slice){text, length % 3 * 50});
+        assert_true(slice_equal(buffer_slice(&all), buffer_slice(&each)));
     }
-    value_pack_row(&all, values, COUNT_OF(values));
-    assert_true(slice_equal(buffer_slice(&all), buffer_slice(&each)));
     buffer_free(&each);
     buffer_free(&all);
 }

@@ -62,12 +62,43 @@ TEST(counting_quotes_finds_the_rows_that_reading_them_does)
     buffer_free(&text);
 }
 
+TEST(plain_rows_are_split_as_any_other)
+{
+    uint64_t seed = 6;
+    size_t taken = 0;
+    struct batch batch;
+    batch_init(&batch, 2);
+    for (int i = 0; i < 200000; i++) {
+        char text[16 + FIELD_BLOCK] = {0};
+        fill_with_syntax(text, 16, &seed);
+        struct syntax syntax = {.delimiter = ',', .newline = i % 4 ? '\n' : '\r'};
+        const char *end = text + whole_rows_length(syntax, (struct slice){text, 16});
+        struct splitter quick = splitter_at(syntax, text), usual = quick;
+        batch_clear(&batch);
+        splitter_take_plain_rows(&quick, &(struct plain_rows){(const int[]){0, 1}, text, end, 0},
+                                 &batch);
+        for (size_t cell = 0; cell < batch.rows * 2; cell++) {
+            struct csv_field field;
+            assert_true(cell % 2 || batch.locators[cell / 2] == (uint64_t)(usual.at - text));
+            assert_int_equal(splitter_take(&usual, &field), cell % 2 ? FIELD_LAST : FIELD_NEXT);
+            struct value expected =
+                field.is_quoted || field.text.length ? value_text(field.text) : value_null();
+            assert_memory_equal(&batch.cells[cell], &expected, sizeof expected);
+        }
+        assert_ptr_equal(quick.at, usual.at);
+        taken += batch.rows;
+    }
+    assert_true(taken > 5000);
+    batch_free(&batch);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_vector_scan_agrees_with_the_portable_one),
         cmocka_unit_test(the_splitter_ends_rows_where_the_chunker_does),
         cmocka_unit_test(counting_quotes_finds_the_rows_that_reading_them_does),
+        cmocka_unit_test(plain_rows_are_split_as_any_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

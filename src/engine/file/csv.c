@@ -8,8 +8,10 @@
 #include "engine/file/escapes.h"
 #include "engine/file/internal.h"
 #include "engine/file/json_lines.h"
+#include "value/pack_row.h"
 
 enum { CHUNK_BYTES = 1 << 17, FETCH_BYTES = 512 };
+_Static_assert((int)FIELD_BLOCK >= (int)PACK_PADDING, "a chunk is padded for both");
 enum { FIELD_UNWANTED = -1, FIELD_UNNAMED = -2 };
 
 struct csv_worker {
@@ -317,8 +319,20 @@ split_rows(struct csv_scan *scan, struct csv_worker *worker, struct batch *batch
     const bool has_markers = markers && markers->count;
     const int *cell_of_field = scan->cell_of_field;
     const char *const chunk_end = worker->chunk.data + worker->chunk.length;
+    const struct plain_rows plain = {cell_of_field, worker->chunk.data, chunk_end, worker->offset};
+    bool tries_plain =
+        !has_escapes && !has_markers && header_width > 1 && header_width == batch->columns;
     struct splitter splitter = worker->splitter;
     while (splitter.at < chunk_end && batch->rows < batch->capacity) {
+        if (tries_plain) {
+            size_t before = batch->rows;
+            worker->splitter = splitter;
+            splitter_take_plain_rows(&worker->splitter, &plain, batch);
+            splitter = worker->splitter;
+            if (splitter.at == chunk_end || batch->rows == batch->capacity)
+                break;
+            tries_plain = batch->rows > before;
+        }
         const char *row = splitter.at;
         struct value *cells =
             batch_add_row(batch, worker->offset + (size_t)(row - worker->chunk.data));
@@ -405,6 +419,7 @@ bool text_file_scan_next(struct scan *base, unsigned index, struct batch *batch,
             batch->progress += worker->progress;
         }
         batch->borrowed = worker->chunk.length;
+        batch->padded = buffer_slice(&worker->chunk);
         if (!split_chunk(scan, worker, batch, err))
             return false;
     }

@@ -91,3 +91,53 @@ size_t whole_rows_length(struct syntax syntax, struct slice text)
         is_inside ^= text.data[length - 1] == '"';
     return length;
 }
+
+/* Gives the mark that ends the field, or NULL if text follows its closing quote. */
+static inline char *take_plain_field(struct splitter *splitter, bool is_last, struct value *cell)
+{
+    char *start = splitter->at, *end = splitter_next_mark(splitter);
+    if (*end == '"') {
+        if (end != start)
+            return NULL;
+        while (*(end = splitter_next_mark(splitter)) != '"')
+            continue;
+        *cell = value_text((struct slice){start + 1, (size_t)(end - start) - 1});
+        char *after = end + 1 + (is_last && end[1] == '\r' && end[2] == '\n');
+        return splitter_next_mark(splitter) == after ? after : NULL;
+    }
+    size_t length = (size_t)(end - start);
+    if (is_last) /* an empty field follows a delimiter */
+        length -= (*end == '\n') & (end[-1] == '\r');
+    /* With no branch: which cells are empty cannot be predicted. */
+    struct value value = value_text((struct slice){start, length});
+    value.integer &= -(int64_t)(length != 0);
+    value.kind = length != 0 ? VALUE_TEXT : VALUE_NULL;
+    *cell = value;
+    return end;
+}
+
+void splitter_take_plain_rows(struct splitter *splitter, const struct plain_rows *rows,
+                              struct batch *batch)
+{
+    const size_t width = batch->columns;
+    const int *const last = rows->cell_of_field + width - 1;
+    struct splitter own = *splitter;
+    char *row = own.at;
+    for (; row < rows->end && batch->rows < batch->capacity; row = own.at) {
+        struct value *cells = &batch->cells[batch->rows * width];
+        const int *field = rows->cell_of_field;
+        char *end;
+        for (; field < last; field++) {
+            end = take_plain_field(&own, false, &cells[*field]);
+            if (!end || *end != own.syntax.delimiter)
+                break;
+            own.at = end + 1;
+        }
+        end = field == last ? take_plain_field(&own, true, &cells[*last]) : NULL;
+        if (!end || *end != own.syntax.newline || (size_t)(end - row) <= width)
+            break;
+        own.at = end + 1;
+        batch_add_row(batch, rows->offset + (size_t)(row - rows->start));
+    }
+    *splitter = splitter_at(own.syntax, row);
+}

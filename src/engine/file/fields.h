@@ -2,7 +2,7 @@
  * else it is text. */
 #pragma once
 
-#include "value/value.h"
+#include "engine/batch.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -116,3 +116,15 @@ static inline enum field_end splitter_take(struct splitter *splitter, struct csv
     splitter->at = end + 1;
     return *end == splitter->syntax.delimiter ? FIELD_NEXT : FIELD_LAST;
 }
+
+/* CSV with two fields or more, all of them wanted. */
+struct plain_rows {
+    const int *cell_of_field; /* one for each of the batch's columns */
+    const char *start, *end;  /* of the whole rows */
+    uint64_t offset;          /* the locator of a row at `start` */
+};
+
+/* Adds rows until the batch is full, and stops before one that needs more care: it has another
+ * number of fields, a quote within a field, or hardly any text. */
+void splitter_take_plain_rows(struct splitter *splitter, const struct plain_rows *rows,
+                              struct batch *batch);

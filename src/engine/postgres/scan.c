@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/postgres/binary.h"
+#include "value/pack_row.h"
 
 enum { LEAST_PIECE_PAGES = 256, PIECE_LOCATORS = 5000, FILL_BYTES = 1 << 16, COPY_HEADER = 19 };
 
@@ -177,7 +178,7 @@ static bool fill(struct postgres_worker *worker, struct error *err)
         memmove(bytes->data, bytes->data + worker->decoded, bytes->length);
     worker->decoded = 0;
     size_t wanted = bytes->length + size_max(FILL_BYTES, bytes->length / 8);
-    buffer_reserve(bytes, wanted - bytes->length);
+    buffer_reserve(bytes, wanted - bytes->length + PACK_PADDING);
     while (bytes->length < wanted) {
         int length = PQgetlineAsync(worker->connection, bytes->data + bytes->length,
                                     (int)(wanted - bytes->length));
@@ -214,6 +215,7 @@ static bool read_piece(struct postgres_scan *scan, struct postgres_worker *worke
     worker->decoded = worker->bytes.length - bytes.length;
     worker->rows += batch->rows;
     batch->borrowed = worker->bytes.length;
+    batch->padded = buffer_slice(&worker->bytes);
     if (batch->rows && decoded != DECODED_INVALID)
         return true;
     if (bytes.length > scan->request->row_limit)
