@@ -1,10 +1,12 @@
 #include "compare/key_patterns.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/sorter.h"
 #include "base/text.h"
 #include "compare/samples.h"
+#include "engine/dialect.h"
 #include "value/cursor.h"
 
 enum { MOST_EXTRA_KEYS = 4096 };
@@ -137,6 +139,7 @@ struct key_statistics {
     struct value *canonicals;
     struct scratch scratch;
     bool has_below, has_inside, has_above;
+    const bool *sought; /* the one of those that ends the scan */
 };
 
 static int compare_hashes(const void *a, const void *b)
@@ -164,7 +167,57 @@ static bool place_key(void *context, const struct value *cells)
         *place = !bsearch(&hash, patterns->extra_hashes, patterns->counts[TARGET], sizeof hash,
                           compare_hashes);
     }
-    return !statistics->has_inside;
+    return !*statistics->sought;
+}
+
+/* Scans the keys that meet the filter, which it frees, unless the answer is known. */
+static bool seek_key(struct key_statistics *statistics, const bool *sought, char *filter)
+{
+    const struct layout *layout = statistics->patterns->layout;
+    struct scan_request request = layout_scan(layout, TARGET);
+    request.column_count = layout->key_count;
+    request.filter = filter;
+    statistics->sought = sought;
+    struct error ignored; /* the verdict stands without this finding */
+    bool ok = statistics->has_inside || *sought ||
+              table_visit(layout->plan->tables[TARGET], &request, place_key, statistics, &ignored);
+    free(filter);
+    return ok;
+}
+
+static bool is_integer(const struct kept_key *key, int64_t *integer)
+{
+    struct value value;
+    value_unpack(key->packed.data, &value);
+    *integer = value.integer;
+    return value.kind == VALUE_DECIMAL && !value.scale;
+}
+
+/* Over a slow link, the keys near the range are asked for first: they usually settle it. */
+static bool place_keys(struct key_statistics *statistics)
+{
+    enum { NEAR = 1000 };
+    const struct key_patterns *patterns = statistics->patterns;
+    const struct layout *layout = patterns->layout;
+    const struct sql_dialect *dialect = layout->plan->tables[TARGET]->source->dialect;
+    const struct column *column = layout->pairs[0].columns[TARGET];
+    int64_t lowest, highest;
+    if (!layout->plan->settings->pushdown || !dialect || layout->key_count > 1 ||
+        column->type.family != FAMILY_NUMBER || column->type.is_money || column->type.is_dynamic ||
+        column->no_pushdown || layout->pairs[0].rules[TARGET].family != FAMILY_NUMBER ||
+        !is_integer(&patterns->lowest, &lowest) || !is_integer(&patterns->highest, &highest))
+        return seek_key(statistics, &statistics->has_inside, NULL);
+    struct buffer quoted = {0};
+    dialect->add_name(&quoted, column->name);
+    const char *name = buffer_text(&quoted);
+    bool ok =
+        seek_key(statistics, &statistics->has_inside,
+                 mem_format("(%s IS NULL OR %s BETWEEN %" PRId64 " AND %" PRId64 ")", name, name,
+                            lowest - NEAR, highest + NEAR)) &&
+        seek_key(statistics, &statistics->has_below, mem_format("%s < %" PRId64, name, lowest)) &&
+        seek_key(statistics, &statistics->has_above, mem_format("%s > %" PRId64, name, highest));
+    buffer_free(&quoted);
+    return ok;
 }
 
 static void find_range(struct key_patterns *patterns, struct arena *arena, struct json *entry)
@@ -173,10 +226,7 @@ static void find_range(struct key_patterns *patterns, struct arena *arena, struc
     qsort(patterns->extra_hashes, patterns->counts[TARGET], sizeof(uint64_t), compare_hashes);
     struct key_statistics statistics = {
         .patterns = patterns, .canonicals = mem_alloc(layout->key_count, sizeof(struct value))};
-    struct scan_request request = layout_scan(layout, TARGET);
-    request.column_count = layout->key_count;
-    struct error ignored; /* the verdict stands without this finding */
-    if (table_visit(layout->plan->tables[TARGET], &request, place_key, &statistics, &ignored) &&
+    if (place_keys(&statistics) &&
         !statistics.has_inside && (statistics.has_below || statistics.has_above)) {
         struct buffer detail = {0};
         buffer_addf(&detail, "the %s missing keys are one range, from ",

@@ -27,11 +27,13 @@ def changed(new_database):
 
 def test_few_bytes_cross_the_link(new_database):
     source, target = orders(new_database, 60_000)
-    target.execute("UPDATE t SET name = upper(name) WHERE id = 7")
+    target.execute("UPDATE t SET name = upper(name) WHERE id = 7; DELETE FROM t WHERE id > 59990")
     carried = []
     for flags in ((), ("--pushdown", "target")):
         with Proxy(target.server.port) as proxy:
-            assert diff(source, proxy.address(target.url), *flags).counts == {"changed": 1}
+            outcome = diff(source, proxy.address(target.url), *flags)
+            assert outcome.counts == {"changed": 1, "missing": 10}
+            assert "a lost tail" in outcome.finding("missing_range")
             carried.append(proxy.bytes)
     assert carried[1] < carried[0] / 25
 
@@ -126,26 +128,31 @@ def test_a_table_in_which_most_buckets_differ_is_streamed(new_database):
     assert pushed_down(source, target, hashed=[]).counts == {"changed": 5000}
 
 
-def test_a_lost_range_is_still_named(new_database):
+@pytest.mark.parametrize("spacing", [1, 10_000])
+@pytest.mark.parametrize(("first", "words"), [(1, "a lost first batch"), (700, "a lost batch")])
+def test_a_lost_range_is_still_named(new_database, spacing, first, words):
     source, target = orders(new_database)
-    target.execute("DELETE FROM t WHERE id BETWEEN 700 AND 799")
-    assert "a lost batch" in pushed_down(source, target, repairs=True).finding("missing_range")
+    target.execute(f"DELETE FROM t WHERE id BETWEEN {first} AND {first + 49}")
+    for database in (source, target):
+        database.execute(f"ALTER TABLE t ALTER id TYPE int USING id * {spacing}")
+    assert words in pushed_down(source, target, repairs=True).finding("missing_range")
 
 
 @pytest.mark.parametrize("sides", ["source", "target", "both"])
-@pytest.mark.parametrize(
-    "repeat",
-    [
-        "CREATE TABLE child () INHERITS (t); INSERT INTO child SELECT * FROM t WHERE id = 9",
-        "ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t SELECT * FROM t WHERE id = 9",
-    ],
-)
-def test_a_key_that_repeats_alike_on_both_sides_is_found(new_database, repeat, sides):
+def test_a_key_that_repeats_alike_on_both_sides_is_found(new_database, sides):
     source, target = orders(new_database)
     for database in (source, target):
-        database.execute(f"{repeat}; CREATE VIEW v AS TABLE t")
-    outcome = pushed_down(source, target, "--table", "v", "--key", "id", sides=sides)
-    assert outcome.counts == {"duplicated": 1}
+        database.execute("ALTER TABLE t DROP CONSTRAINT t_pkey")
+        database.execute("INSERT INTO t SELECT * FROM t WHERE id = 9")
+    assert pushed_down(source, target, "--key", "id", sides=sides).counts == {"duplicated": 1}
+
+
+def test_a_parents_key_does_not_hold_for_its_children(new_database):
+    source, target = orders(new_database, 20_000)
+    for database, child in ((source, "child"), (target, "other")):
+        database.execute(f"CREATE TABLE {child} () INHERITS (t)")
+        database.execute(f"INSERT INTO {child} SELECT * FROM t WHERE id = 9")
+    assert pushed_down(source, target, "--table", "t").counts == {"duplicated": 1}
 
 
 def test_keys_that_only_the_rules_make_equal_are_found(new_database):
