@@ -6,6 +6,7 @@
 #include "compare/cause/acceptance.h"
 #include "compare/file_cells.h"
 #include "compare/guesses.h"
+#include "compare/pushdown/choice.h"
 #include "compare/pushdown/pushdown.h"
 #include "compare/pushdown/slow_link.h"
 #include "compare/rules.h"

@@ -4,15 +4,11 @@
 
 #include "base/log.h"
 #include "base/threads.h"
+#include "compare/pushdown/choice.h"
 #include "compare/pushdown/query.h"
-#include "engine/engine.h"
 #include "engine/recovery.h"
 
 enum {
-    ROWS_IN_BUCKET = 160, /* its sums take about as many bytes as half a row */
-    FEWEST_BUCKETS = 251,
-    BUCKETS_IF_UNKNOWN = 2039,
-    MOST_BUCKETS = 65521,
     CHECKED_BUCKETS = 3,
     QUICKLY_FILTERED_ROWS = 4000000,
     MOST_WARNINGS = 20,
@@ -24,10 +20,7 @@ struct bucket {
 };
 
 struct pushdown {
-    struct row_spelling spelling;
-    bool is_hashed[2];     /* by its server */
-    bool counts_keys[2];   /* to find keys that repeat alike on both sides */
-    struct buffer reasons; /* why a side that the flag names is streamed */
+    struct pushdown_choice choice;
     struct bucket *given[2], *streamed[2];
     /* For each bucket. A server's sums are inexact if some of its rows may be of another shard. */
     bool *may_repeat, *is_inexact[2], *is_chosen;
@@ -37,169 +30,10 @@ struct pushdown {
     struct reading *caller;
 };
 
-static bool is_named(const struct compare_settings *settings, enum side side)
-{
-    const char *flag = settings->pushdown;
-    return flag && (strcmp(flag, "both") == 0 || strcmp(flag, side_name(side)) == 0);
-}
-
-bool pushdown_check_flag(const struct compare_settings *settings, struct error *err)
-{
-    return !settings->pushdown || is_named(settings, SOURCE) || is_named(settings, TARGET) ||
-           error_set(err, ERROR_USAGE, "--pushdown takes source, target or both, not '%s'",
-                     settings->pushdown);
-}
-
-PRINTF_LIKE(2) static void add_reason(struct pushdown *pushdown, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *reason = mem_vformat(format, arguments);
-    va_end(arguments);
-    buffer_addf(&pushdown->reasons, "%s%s", pushdown->reasons.length ? "; " : "", reason);
-    free(reason);
-}
-
-/* The flag whose figures need every row, or NULL. */
-static const char *flag_that_streams(const struct compare_settings *settings)
-{
-    if (settings->parity)
-        return "--parity";
-    if (settings->money)
-        return "--money";
-    return settings->by_day ? "--by-day" : NULL;
-}
-
-static bool choose_forms(struct pushdown *pushdown)
-{
-    const struct layout *layout = pushdown->spelling.layout;
-    const char *flag = flag_that_streams(layout->plan->settings);
-    if (flag)
-        add_reason(pushdown, "%s needs every row", flag);
-    else if (layout->plan->only_keys || layout->plan->observes_equal_keys)
-        add_reason(pushdown, "each key is reported");
-    for (size_t i = 0; !pushdown->reasons.length && i < layout->pair_count; i++) {
-        const struct pair *pair = &layout->pairs[i];
-        if (!pair->declared_family || pair->has_number_as_text)
-            add_reason(pushdown, "the type of %s is guessed from its values", pair->name);
-        else if (!spelling_choose_form(layout, i, &pushdown->spelling.forms[i]))
-            add_reason(pushdown, "equal values of %s may be spelled in several ways", pair->name);
-    }
-    return !pushdown->reasons.length;
-}
-
-static bool can_hash(struct pushdown *pushdown, enum side side)
-{
-    const struct layout *layout = pushdown->spelling.layout;
-    if (!layout->plan->tables[side]->source->engine->pushdown) {
-        add_reason(pushdown, "the %s has no server that can hash rows", side_name(side));
-        return false;
-    }
-    if (layout->plan->tables[side]->is_read_ahead) {
-        add_reason(pushdown, "the %s is small, and was read with others in one round trip",
-                   side_name(side));
-        return false;
-    }
-    if (side == SOURCE && layout->plan->settings->max_rows_per_second) {
-        add_reason(pushdown, "--max-rows-per-second cannot slow a server that hashes");
-        return false;
-    }
-    for (size_t i = 0; i < layout->pair_count; i++) {
-        const struct column *column = layout->pairs[i].columns[side];
-        if (pushdown_pattern(&pushdown->spelling, side, i))
-            continue;
-        add_reason(pushdown, "the %s's server cannot spell %s (%s) as it is compared",
-                   side_name(side), column->name, column->type_name);
-        return false;
-    }
-    if (pushdown_can_select(&pushdown->spelling, side))
-        return true;
-    add_reason(pushdown, "the %s's server cannot tell which keys are in the shard or sample",
-               side_name(side));
-    return false;
-}
-
-/* Whether the side's server keeps the comparison's key from repeating. Text does not count: an
- * index on it lets duplicates in once its collation has changed, and rules may make texts equal. */
-static bool has_unique_key(const struct row_spelling *spelling, enum side side)
-{
-    const struct layout *layout = spelling->layout;
-    const struct table *table = layout->plan->tables[side];
-    const struct pushdown_sql *sql = table->source->engine->pushdown;
-    bool has_children = table->children.count && !table->excludes_children;
-    if (!sql || !sql->enforces_keys || !table->declares_constraints || has_children ||
-        table->notes.count)
-        return false;
-    size_t found = 0;
-    for (size_t i = 0; i < layout->key_count; i++) {
-        const struct column *column = layout->pairs[i].columns[side];
-        if (column->type.family == FAMILY_TEXT || !pushdown_pattern(spelling, side, i))
-            continue;
-        for (size_t part = 0; part < table->key_count; part++)
-            found += column == &table->columns[table->key[part]];
-    }
-    return found && found == table->key_count;
-}
-
-static uint32_t bucket_count(const struct layout *layout)
-{
-    const struct plan *plan = layout->plan;
-    uint64_t rows =
-        size_max(plan->tables[SOURCE]->estimated_rows, plan->tables[TARGET]->estimated_rows);
-    rows /= size_max((size_t)layout->selection.shard.count, 1);
-    rows /= layout->sampling.ceiling ? (uint64_t)(SAMPLE_BUCKETS / layout->sampling.ceiling) : 1;
-    size_t affordable = compare_data_memory(plan->settings) / 8 / (4 * sizeof(struct bucket));
-    size_t most = size_clamp(affordable, FEWEST_BUCKETS, MOST_BUCKETS);
-    uint32_t count = (uint32_t)size_clamp(rows ? rows / ROWS_IN_BUCKET : BUCKETS_IF_UNKNOWN,
-                                          FEWEST_BUCKETS, most);
-    for (uint32_t divisor = 2; divisor * divisor <= count; divisor++) {
-        if (count % divisor == 0) {
-            count--;
-            divisor = 1;
-        }
-    }
-    return count;
-}
-
-static void choose_buckets_basis(struct pushdown *pushdown)
-{
-    struct row_spelling *spelling = &pushdown->spelling;
-    const struct layout *layout = spelling->layout;
-    bool may_repeat =
-        layout->key_count && !has_unique_key(spelling, SOURCE) && !has_unique_key(spelling, TARGET);
-    bool by_integers = !may_repeat || layout->key_count == 1;
-    EACH_SIDE (side)
-        by_integers &= !pushdown->is_hashed[side] || pushdown_has_integer_key(spelling, side);
-    spelling->basis = !layout->key_count ? BUCKET_BY_ROW
-                      : by_integers      ? BUCKET_BY_INTEGERS
-                                         : BUCKET_BY_KEY;
-    spelling->bucket_count = bucket_count(layout);
-    /* Buckets that agree hold the same rows, so one side's count will do. */
-    pushdown->counts_keys[pushdown->is_hashed[TARGET] ? TARGET : SOURCE] = may_repeat;
-}
-
-static struct pushdown pushdown_of(const struct layout *layout)
-{
-    return (struct pushdown){
-        .spelling = {.layout = layout,
-                     .forms = mem_alloc(layout->pair_count + 1, sizeof(enum spelling_form))}};
-}
-
-/* False if no server is to hash its rows. */
-static bool choose_sides(struct pushdown *pushdown)
-{
-    if (!choose_forms(pushdown))
-        return false;
-    EACH_SIDE (side)
-        pushdown->is_hashed[side] =
-            is_named(pushdown->spelling.layout->plan->settings, side) && can_hash(pushdown, side);
-    choose_buckets_basis(pushdown);
-    return pushdown->is_hashed[SOURCE] || pushdown->is_hashed[TARGET];
-}
-
 static void pushdown_free(struct pushdown *pushdown)
 {
-    for (unsigned i = 0; pushdown->texts && i < reader_workers(pushdown->spelling.layout); i++)
+    for (unsigned i = 0; pushdown->texts && i < reader_workers(pushdown->choice.spelling.layout);
+         i++)
         buffer_free(&pushdown->texts[i]);
     free(pushdown->texts);
     EACH_SIDE (side) {
@@ -209,8 +43,7 @@ static void pushdown_free(struct pushdown *pushdown)
     }
     free(pushdown->may_repeat);
     free(pushdown->is_chosen);
-    free(pushdown->spelling.forms);
-    buffer_free(&pushdown->reasons);
+    pushdown_choice_free(&pushdown->choice);
 }
 
 static void bucket_add(struct bucket *bucket, uint64_t rows, const uint64_t words[2])
@@ -260,13 +93,13 @@ static bool take_bucket(void *context, const struct value *cells)
 {
     struct server_sums *sums = context;
     struct pushdown *pushdown = sums->pushdown;
-    bool counts_keys = pushdown->counts_keys[sums->side];
-    bool selects = pushdown->spelling.layout->selection.filters[sums->side];
+    bool counts_keys = pushdown->choice.counts_keys[sums->side];
+    bool selects = pushdown->choice.spelling.layout->selection.filters[sums->side];
     uint64_t numbers[SUMS_OPTIONAL + 2] = {0};
     for (size_t i = 0; i < (size_t)SUMS_OPTIONAL + counts_keys + selects; i++)
         sums->is_malformed |= !read_whole(&cells[i], &numbers[i]);
     uint64_t bucket = numbers[SUMS_BUCKET];
-    sums->is_malformed |= bucket >= pushdown->spelling.bucket_count;
+    sums->is_malformed |= bucket >= pushdown->choice.spelling.bucket_count;
     if (sums->is_malformed)
         return false;
     bucket_add(&pushdown->given[sums->side][bucket], numbers[SUMS_ROWS], &numbers[SUMS_WORDS]);
@@ -282,7 +115,7 @@ static bool add_given_rows(void *context, const struct rows *rows, struct error 
     struct pushdown *pushdown = context;
     struct buffer text = pushdown->texts[rows->worker];
     for (size_t row = 0; row < rows->batch->rows; row++) {
-        struct row_hash hash = spelling_hash_row(&pushdown->spelling, rows, row, &text);
+        struct row_hash hash = spelling_hash_row(&pushdown->choice.spelling, rows, row, &text);
         bucket_add(&pushdown->given[rows->side][hash.bucket], 1, hash.words);
     }
     buffer_reset(&text);
@@ -293,8 +126,8 @@ static bool add_given_rows(void *context, const struct rows *rows, struct error 
 static bool sum_side(struct parallel *parallel, unsigned side, struct error *err)
 {
     struct pushdown *pushdown = parallel->context;
-    const struct layout *layout = pushdown->spelling.layout;
-    if (!pushdown->is_hashed[side]) {
+    const struct layout *layout = pushdown->choice.spelling.layout;
+    if (!pushdown->choice.is_hashed[side]) {
         struct reading reading = {
             .layout = layout, .stage = "hashing", .consume = add_given_rows, .context = pushdown};
         reading.skips[!side] = true;
@@ -303,7 +136,8 @@ static bool sum_side(struct parallel *parallel, unsigned side, struct error *err
         return ok;
     }
     struct server_sums sums = {.pushdown = pushdown, .side = side};
-    char *query = pushdown_sums_query(&pushdown->spelling, side, pushdown->counts_keys[side]);
+    char *query =
+        pushdown_sums_query(&pushdown->choice.spelling, side, pushdown->choice.counts_keys[side]);
     bool ok = source_query(layout->plan->tables[side]->source, query, take_bucket, &sums, err);
     free(query);
     if (ok && sums.is_malformed)
@@ -314,7 +148,7 @@ static bool sum_side(struct parallel *parallel, unsigned side, struct error *err
 /* The buckets that are only checked start from one that the salt picks. */
 static void choose_buckets(struct pushdown *pushdown)
 {
-    uint32_t count = pushdown->spelling.bucket_count;
+    uint32_t count = pushdown->choice.spelling.bucket_count;
     for (uint32_t i = 0; i < count; i++) {
         pushdown->is_chosen[i] =
             pushdown->may_repeat[i] || pushdown->is_inexact[SOURCE][i] ||
@@ -322,8 +156,8 @@ static void choose_buckets(struct pushdown *pushdown)
             !buckets_equal(&pushdown->given[SOURCE][i], &pushdown->given[TARGET][i]);
         pushdown->differing += pushdown->is_chosen[i];
     }
-    uint64_t random = hash_64(slice_of(pushdown->spelling.salt));
-    uint64_t at = random % count, step = 1 + (random >> 32) % (count - 1);
+    uint64_t random = hash_64(slice_of(pushdown->choice.spelling.salt));
+    uint64_t at = (uint32_t)random, step = 1 + (random >> 32) % (FEWEST_BUCKETS - 1);
     pushdown->chosen = pushdown->differing;
     for (uint32_t i = 0; i < count && pushdown->chosen < pushdown->differing + CHECKED_BUCKETS;
          i++) {
@@ -361,9 +195,9 @@ static bool add_streamed_rows(void *context, const struct rows *rows, struct err
     struct buffer text = pushdown->texts[rows->worker];
     bool ok = true;
     for (size_t row = 0; ok && row < rows->batch->rows; row++) {
-        struct row_hash hash = spelling_hash_row(&pushdown->spelling, rows, row, &text);
+        struct row_hash hash = spelling_hash_row(&pushdown->choice.spelling, rows, row, &text);
         if (!pushdown->is_chosen[hash.bucket]) {
-            if (pushdown->is_hashed[rows->side])
+            if (pushdown->choice.is_hashed[rows->side])
                 pushdown->has_misplaced_row[rows->side] = true;
             continue;
         }
@@ -379,14 +213,14 @@ static bool add_streamed_rows(void *context, const struct rows *rows, struct err
 /* A side whose rows we hashed needs no check, so it is read again only for differences. */
 static bool is_read_again(const struct pushdown *pushdown, enum side side)
 {
-    return pushdown->is_hashed[side] || pushdown->differing;
+    return pushdown->choice.is_hashed[side] || pushdown->differing;
 }
 
 /* Whether the scan is over sooner than more connections could be opened. */
 static bool is_quick_to_filter(const struct pushdown *pushdown)
 {
-    const struct layout *layout = pushdown->spelling.layout;
-    bool is_quick = pushdown->spelling.basis == BUCKET_BY_INTEGERS;
+    const struct layout *layout = pushdown->choice.spelling.layout;
+    bool is_quick = pushdown->choice.spelling.basis == BUCKET_BY_INTEGERS;
     EACH_SIDE (side) {
         bool is_filtered = layout->selection.filters[side] &&
                            layout->plan->tables[side]->estimated_rows < QUICKLY_FILTERED_ROWS;
@@ -398,13 +232,13 @@ static bool is_quick_to_filter(const struct pushdown *pushdown)
 static bool stream_buckets(struct pushdown *pushdown, struct layout *layout,
                            uint64_t restored_blanks[2], struct error *err)
 {
-    const struct row_spelling *spelling = &pushdown->spelling;
+    const struct row_spelling *spelling = &pushdown->choice.spelling;
     struct reading reading = {
         .layout = layout, .stage = "reading", .consume = add_streamed_rows, .context = pushdown};
     struct selection own = layout->selection;
     EACH_SIDE (side) {
         reading.skips[side] = !is_read_again(pushdown, side);
-        if (pushdown->is_hashed[side] ||
+        if (pushdown->choice.is_hashed[side] ||
             (spelling->basis == BUCKET_BY_INTEGERS && pushdown_has_integer_key(spelling, side)))
             layout->selection.filters[side] = pushdown_filter(spelling, side, pushdown->is_chosen);
     }
@@ -433,7 +267,7 @@ static bool check_side(struct pushdown *pushdown, enum side side, uint64_t resto
     struct totals *totals = &pushdown->caller->totals[side];
     uint32_t wrong = 0;
     uint64_t surplus = 0;
-    for (uint32_t i = 0; i < pushdown->spelling.bucket_count; i++) {
+    for (uint32_t i = 0; i < pushdown->choice.spelling.bucket_count; i++) {
         const struct bucket *given = &pushdown->given[side][i], *bucket = given;
         if (pushdown->is_chosen[i] && is_read_again(pushdown, side))
             bucket = &pushdown->streamed[side][i];
@@ -449,7 +283,8 @@ static bool check_side(struct pushdown *pushdown, enum side side, uint64_t resto
     if (wrong == (restored_blanks > 0) && surplus == restored_blanks &&
         !pushdown->has_misplaced_row[side])
         return true;
-    add_reason(pushdown, "the %s's rows do not add up to the sums that it gave", side_name(side));
+    pushdown_add_reason(&pushdown->choice, "the %s's rows do not add up to the sums that it gave",
+                        side_name(side));
     return false;
 }
 
@@ -462,7 +297,7 @@ static bool is_broken(const struct plan *plan)
 static bool compare_buckets(struct pushdown *pushdown, struct layout *layout, bool *is_done,
                             struct error *err)
 {
-    uint32_t count = pushdown->spelling.bucket_count;
+    uint32_t count = pushdown->choice.spelling.bucket_count;
     EACH_SIDE (side) {
         pushdown->given[side] = mem_alloc(count, sizeof(struct bucket));
         pushdown->streamed[side] = mem_alloc(count, sizeof(struct bucket));
@@ -473,7 +308,7 @@ static bool compare_buckets(struct pushdown *pushdown, struct layout *layout, bo
     pushdown->texts = mem_alloc(reader_workers(layout), sizeof(struct buffer));
     if (layout->plan->progress)
         layout->plan->progress->stage = "hashing";
-    if (!spelling_draw_salt(&pushdown->spelling, err))
+    if (!spelling_draw_salt(&pushdown->choice.spelling, err))
         return false;
     if (!parallel_run(&(struct parallel){.work = sum_side, .context = pushdown}, 2, err)) {
         if (is_broken(layout->plan)) {
@@ -482,12 +317,12 @@ static bool compare_buckets(struct pushdown *pushdown, struct layout *layout, bo
         }
         /* If the fault is not in our SQL, the scan will meet it too. */
         error_drop_advice(err);
-        add_reason(pushdown, "hashing failed: %s", err->text);
+        pushdown_add_reason(&pushdown->choice, "hashing failed: %s", err->text);
         return true;
     }
     choose_buckets(pushdown);
     if (pushdown->differing > count / 2) {
-        add_reason(pushdown, "most buckets differ");
+        pushdown_add_reason(&pushdown->choice, "most buckets differ");
         return true;
     }
     uint64_t restored_blanks[2];
@@ -504,18 +339,18 @@ static void report(struct pushdown *pushdown, const struct layout *layout, bool 
     struct json *figures = json_add(arena, layout->result->detail, "pushdown", JSON_OBJECT);
     struct json *sides = json_add(arena, figures, "hashed_by_server", JSON_ARRAY);
     EACH_SIDE (side) {
-        if (is_done && pushdown->is_hashed[side])
+        if (is_done && pushdown->choice.is_hashed[side])
             json_add_text(arena, sides, NULL, side_name(side));
     }
     if (is_done) {
-        json_add_text(arena, figures, "salt", pushdown->spelling.salt);
-        json_add_integer(arena, figures, "buckets", pushdown->spelling.bucket_count);
+        json_add_text(arena, figures, "salt", pushdown->choice.spelling.salt);
+        json_add_integer(arena, figures, "buckets", pushdown->choice.spelling.bucket_count);
         json_add_integer(arena, figures, "differing_buckets", pushdown->differing);
         json_add_integer(arena, figures, "checked_buckets", pushdown->chosen);
     }
-    if (!pushdown->reasons.length)
+    if (!pushdown->choice.reasons.length)
         return;
-    const char *reasons = buffer_text(&pushdown->reasons);
+    const char *reasons = buffer_text(&pushdown->choice.reasons);
     json_add_text(arena, figures, "streamed_because", reasons);
     static atomic_uint warnings;
     struct table *const *tables = layout->plan->tables;
@@ -530,32 +365,12 @@ static void report(struct pushdown *pushdown, const struct layout *layout, bool 
 
 bool pushdown_read(struct layout *layout, struct reading *reading, bool *is_done, struct error *err)
 {
-    struct pushdown pushdown = pushdown_of(layout);
-    pushdown.caller = reading;
+    struct pushdown pushdown = {.caller = reading};
     *is_done = false;
-    bool ok = !choose_sides(&pushdown) || compare_buckets(&pushdown, layout, is_done, err);
+    bool ok = !pushdown_choose(&pushdown.choice, layout) ||
+              compare_buckets(&pushdown, layout, is_done, err);
     if (ok)
         report(&pushdown, layout, *is_done);
     pushdown_free(&pushdown);
     return ok;
-}
-
-char *pushdown_explain(const struct layout *layout, enum side side)
-{
-    struct pushdown pushdown = pushdown_of(layout);
-    struct error ignored;
-    char *query = NULL;
-    if (choose_sides(&pushdown) && pushdown.is_hashed[side] &&
-        spelling_draw_salt(&pushdown.spelling, &ignored))
-        query = pushdown_sums_query(&pushdown.spelling, side, pushdown.counts_keys[side]);
-    pushdown_free(&pushdown);
-    return query;
-}
-
-bool pushdown_is_possible(const struct layout *layout, enum side side)
-{
-    struct pushdown pushdown = pushdown_of(layout);
-    bool is_possible = choose_forms(&pushdown) && can_hash(&pushdown, side);
-    pushdown_free(&pushdown);
-    return is_possible;
 }

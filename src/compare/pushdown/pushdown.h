@@ -5,16 +5,8 @@
 
 #include "compare/reader.h"
 
-/* Refuses a value of the flag that is not one. */
-bool pushdown_check_flag(const struct compare_settings *settings, struct error *err);
-
 /* Gives the reading's `consume` every row that may differ, and fills in its results for the whole
  * table. If it leaves `is_done` false, the caller must drop those rows and stream the table. It
  * says which in the layout's result. */
 bool pushdown_read(struct layout *layout, struct reading *reading, bool *is_done,
                    struct error *err);
-
-/* The query that the side's server would hash its rows with, or NULL. The caller frees it. */
-char *pushdown_explain(const struct layout *layout, enum side side);
-/* Whether the side's server could hash its rows, whatever the flag says. */
-bool pushdown_is_possible(const struct layout *layout, enum side side);

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/threads.h"
-#include "compare/pushdown/pushdown.h"
+#include "compare/pushdown/choice.h"
 
 /* One core of a server hashes rows somewhat faster than SLOW_RATE. */
 static const double WATCHED_SECONDS = 1.5, SLOW_RATE = 30e6, LEAST_BYTES = 2e5, MOST_BUSY = 0.35;
