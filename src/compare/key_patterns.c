@@ -226,8 +226,8 @@ static void find_range(struct key_patterns *patterns, struct arena *arena, struc
     qsort(patterns->extra_hashes, patterns->counts[TARGET], sizeof(uint64_t), compare_hashes);
     struct key_statistics statistics = {
         .patterns = patterns, .canonicals = mem_alloc(layout->key_count, sizeof(struct value))};
-    if (place_keys(&statistics) &&
-        !statistics.has_inside && (statistics.has_below || statistics.has_above)) {
+    if (place_keys(&statistics) && !statistics.has_inside &&
+        (statistics.has_below || statistics.has_above)) {
         struct buffer detail = {0};
         buffer_addf(&detail, "the %s missing keys are one range, from ",
                     text_count(patterns->counts[SOURCE]).text);

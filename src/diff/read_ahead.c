@@ -20,13 +20,12 @@ static bool can_read_ahead(const struct source *source)
     return source->ops->read_ahead && !source_is_broken(source) && !source->later_snapshot;
 }
 
-/* A sample, a shard or --pushdown leaves most rows in the database, and a pace holds for each read.
- */
+/* A sample or a shard leaves most rows in the database, and a pace holds for each read. */
 static bool reads_all_rows(const struct table_pair *pair)
 {
     const struct compare_settings *settings = &pair->settings->compare;
     return !pair->result && !pair->reason && !settings->sample && !settings->shard &&
-           !settings->pushdown && !settings->max_rows_per_second;
+           !settings->max_rows_per_second;
 }
 
 static bool takes(const struct side_reads *reads, const struct table *table)
