@@ -19,17 +19,19 @@ struct trend {
     atomic_bool few_differ;
 };
 
-static bool gives_same_rows_again(const struct table *table)
+/* A stored table that is made to be read again. A query or a filter may give other rows each time,
+ * which only a second whole read shows; and stopping a read may cost MySQL its snapshot. */
+static bool can_start_again(const struct table *table)
 {
-    return !table->where && (table->has_locators || table->declares_constraints);
+    return table->has_locators && !table->where;
 }
 
 struct trend *trend_new(const struct layout *layout)
 {
     struct table *const *tables = layout->plan->tables;
     uint64_t rows = size_max(tables[SOURCE]->estimated_rows, tables[TARGET]->estimated_rows);
-    if (rows < LEAST_ROWS || !layout->key_count || !gives_same_rows_again(tables[SOURCE]) ||
-        !gives_same_rows_again(tables[TARGET]))
+    if (rows < LEAST_ROWS || !layout->key_count || !can_start_again(tables[SOURCE]) ||
+        !can_start_again(tables[TARGET]))
         return NULL;
     struct trend *trend = mem_alloc(1, sizeof *trend);
     trend->expected_rows = rows;

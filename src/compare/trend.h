@@ -11,7 +11,7 @@ enum trend_sign {
     TREND_FEW_DIFFER,
 };
 
-/* NULL if the tables are small, of unknown size, or might give other rows on a second read. */
+/* NULL if the tables are small, of unknown size, or must be read to their end. */
 struct trend *trend_new(const struct layout *layout);
 void trend_free(struct trend *trend); /* accepts NULL */
 /* On any thread. TREND_MOST_DIFFER may give way to TREND_FEW_DIFFER, which is final. In the second

@@ -44,3 +44,16 @@ def test_only_the_bytes_read_depend_on_the_way(
     assert least_share < read_bytes / plain_bytes < most_share
     assert outcome.counts == {"missing": 1, "extra": 1, "duplicated": 1, "changed": changed}
     assert outcome.table == plain.table
+
+
+def test_mysql_on_one_connection_keeps_its_snapshot(new_database):
+    mysql = new_database("mysql")
+    for name, offset in (("a", 0), ("b", 1)):
+        mysql.execute(
+            f"CREATE TABLE {name} (id int PRIMARY KEY, v int) "
+            f"SELECT seq AS id, seq + {offset} AS v FROM seq_1_to_{ROWS * 3 // 2}"
+        )
+    mysql.execute("ANALYZE TABLE a")
+    outcome = diff(mysql, mysql, "--table", "a=b", "--max-connections", 1)
+    assert outcome.counts == {"changed": ROWS * 3 // 2}
+    assert not outcome.table["narrowed_by"]
