@@ -155,6 +155,7 @@ void stages_join(struct table_result *first, const struct selected_table *select
     if (!leg)
         return;
     const struct table_result *second = leg->result;
+    first->was_read &= second->was_read;
     first->sides[TARGET] = second->sides[TARGET];
     for (enum difference kind = DIFFERENCE_MISSING; kind < DIFFERENCE_NONE; kind++)
         first->counts[kind] += second->counts[kind];

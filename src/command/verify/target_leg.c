@@ -98,6 +98,8 @@ static struct compare_settings leg_settings(const struct target_leg *leg)
 {
     struct compare_settings settings = settings_of(leg)->compare;
     settings.key = leg->key;
+    /* The topic's rows are then a multiset, whatever key the target has. */
+    settings.no_key = !leg->key && !leg->request->original->key_count;
     settings.pushdown =
         settings.pushdown && strcmp(settings.pushdown, "source") != 0 ? "target" : NULL;
     settings.parity = false;

@@ -435,13 +435,27 @@ static bool file_mark(struct log *log, const char *topic, struct error *err)
     return get_size(file, &file->marked_size, err);
 }
 
+/* A writer's lines may show before its write has ended. */
+static bool get_size_of_whole_lines(const struct file_log *file, uint64_t *size, struct error *err)
+{
+    enum { ATTEMPTS = 20 };
+    for (int attempt = 1; get_size(file, size, err); attempt++) {
+        char last;
+        if (!*size || pread(file->descriptor, &last, 1, (off_t)*size - 1) != 1 || last == '\n' ||
+            attempt == ATTEMPTS)
+            return true;
+        service_sleep(0.01);
+    }
+    return false;
+}
+
 static bool file_plan_scan(struct log *log, const struct log_scan *scan, struct log_extent *extent,
                            struct log_scan_plan *plan, struct error *err)
 {
     (void)extent;
     struct file_log *file = (struct file_log *)log;
     *plan = (struct log_scan_plan){.split_count = scan->workers, .may_compact = true};
-    return get_size(file, &file->scanned_size, err);
+    return get_size_of_whole_lines(file, &file->scanned_size, err);
 }
 
 static struct log_cursor *file_open_split(struct log *log, const struct log_scan *scan,
