@@ -47,7 +47,13 @@ def run_rounds(bench: Bench, kafka: KafkaServer, table: str) -> None:
     (folder / "connector.json").write_text(json.dumps(connector(bench, table)))
     brokers = ["--bootstrap-servers", kafka.address]
     records = ["--input", str(folder / "connector.json"), *brokers]
-    capture = ["capture", str(folder / "connector.json"), *brokers, "--state", str(folder / "capture")]
+    capture = [
+        "capture",
+        str(folder / "connector.json"),
+        *brokers,
+        "--state",
+        str(folder / "capture"),
+    ]
     places = ["--db-dsn", source, "--target", target, "--state", str(folder / "verify")]
     verify = cutover("verify", *records, *places, "--output", folder / "evidence.json")
     call(psql(target, "--set=rows=0", f"--set=name={table}", "--set=every=0", "-f", ORDERS))

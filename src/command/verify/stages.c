@@ -140,8 +140,12 @@ static void join_detail(struct table_result *first, const struct json *second)
         struct json *list = json_get(first->detail, lists[i]);
         if (!list)
             replace_member(first->arena, first->detail, json_get(second, lists[i]));
-        JSON_EACH (item, list ? json_get(second, lists[i]) : NULL)
-            json_add_copy(first->arena, list, NULL, item);
+        JSON_EACH (item, list ? json_get(second, lists[i]) : NULL) {
+            struct json *copy = json_add_copy(first->arena, list, NULL, item);
+            if (json_get(item, "detail"))
+                json_replace(copy, json_addf(first->arena, NULL, "detail", "in the target, %s",
+                                             json_text(item, "detail")));
+        }
     }
     for (size_t i = 0; i < COUNT_OF(of_target); i++)
         replace_member(first->arena, first->detail, json_get(second, of_target[i]));

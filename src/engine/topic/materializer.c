@@ -125,7 +125,7 @@ struct materializer *materializer_build(const struct materializer_request *reque
     if (store)
         store_resume(store, leader);
     bool starts_again = false, ok = build(leader, &starts_again, err);
-    if (ok && starts_again) {
+    if (ok && store && starts_again) {
         free(store->columns);
         store->columns = NULL;
         leader->store = NULL;

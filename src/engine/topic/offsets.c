@@ -165,8 +165,9 @@ static void conclude_partition(struct materializer *materializer, struct stream_
     /* A file has no trace of a partition once all its records are gone. */
     if (!found && !materializer->request->log->ops->knows_start_offsets)
         range.start = range.end = offsets->stored;
-    materializer->is_other_topic |= range.end < offsets->stored ||
-                                    (found && offsets->of_store.hash && range.end <= offsets->of_store.offset);
+    materializer->is_other_topic |=
+        range.end < offsets->stored ||
+        (found && offsets->of_store.hash && range.end <= offsets->of_store.offset);
     materializer->has_deleted_start |= range.start > 0;
     if (summary->is_resumed && range.start > offsets->stored)
         summary->conditions |= CONDITION_LOST_RECORDS;

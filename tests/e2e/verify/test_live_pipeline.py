@@ -111,7 +111,9 @@ def test_behind_apply_at_full_speed(postgres, new_database, new_capture, kafka, 
 
         def start_apply():
             flags = ["--input", capture.input, *capture.log_flags()]
-            applier = Daemon(tmp_path / "apply.log", "apply", target.endpoint, *flags, program=RELEASE)
+            applier = Daemon(
+                tmp_path / "apply.log", "apply", target.endpoint, *flags, program=RELEASE
+            )
             stack.callback(applier.kill)
             return applier
 
@@ -124,7 +126,10 @@ def test_behind_apply_at_full_speed(postgres, new_database, new_capture, kafka, 
 
         delete_unlogged(postgres, 1001)
         entry = rounds.next_round()[ACCOUNTS]
-        assert (blames(entry), cold_blames(entry)) == ({"never_captured": 1}, {"1001": "never_captured"})
+        assert (blames(entry), cold_blames(entry)) == (
+            {"never_captured": 1},
+            {"1001": "never_captured"},
+        )
         assert rounds.gauge("failed", ACCOUNTS) == 1
 
         target.execute("UPDATE accounts SET balance = 1 WHERE id = 1002")
@@ -212,7 +217,9 @@ def test_only_the_windows_versions_are_right(sunk, postgres, kafka, tmp_path):
         )
     assert_inconclusive(sunk.verify("--wait-seconds", 1, "--no-position-check"), "is not moving")
 
-    starts = [TopicPartition(*place, at) for place, at in sink.committed.items() if place[0] == topic]
+    starts = [
+        TopicPartition(*place, at) for place, at in sink.committed.items() if place[0] == topic
+    ]
     for deleted in kafka.admin.delete_records(starts).values():
         deleted.result()
     outcome = sunk.verify(*stored)

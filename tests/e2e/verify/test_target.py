@@ -194,3 +194,17 @@ def test_a_target_that_has_an_older_snapshot_is_not_judged(postgres, new_databas
     assert_inconclusive(capture.verify("--target", target.endpoint), "another snapshot")
     apply(target, *flags)
     capture.assert_verified("--target", target.endpoint)
+
+
+def test_the_target_may_hash_its_own_rows(postgres, new_database, new_capture):
+    postgres.execute("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    postgres.execute("INSERT INTO t SELECT i, 'a' FROM generate_series(1, 2000) i")
+    capture, target = new_capture(schemas=True), new_database("postgres")
+    capture.catch_up()
+    apply(target, "--input", capture.input, *capture.log_flags())
+    flags = ("--target", target.endpoint, "--pushdown", "both")
+    capture.assert_verified(*flags)
+    target.execute("UPDATE t SET v = 'A' WHERE id = 7")
+    outcome = capture.verify(*flags)
+    assert blames(outcome.table) == {"altered_in_target": 1}
+    assert outcome.table["causes"][0]["detail"].startswith("in the target, v ")
