@@ -50,7 +50,7 @@ static void describe_sink(struct arena *arena, struct json *stage, const struct 
     static const char *const sinks[] = {"unknown", "apply", "consumer_group"};
     const struct target_reading *reading = leg->reading;
     json_add_text(arena, stage, "sink", sinks[reading->sink]);
-    json_add_text(arena, stage, "snapshot", reading->source ? reading->source->snapshot : NULL);
+    json_add_text(arena, stage, "snapshot", reading->snapshot);
     struct json *offsets = json_add(arena, stage, "offsets", JSON_ARRAY);
     for (size_t i = 0; reading->sink && i < reading->position.partition_count; i++) {
         const struct sink_partition *partition = &reading->position.partitions[i];
@@ -76,10 +76,8 @@ static void add_stages(struct table_result *first, const struct selected_table *
         differences += first->counts[kind];
     add_blame(first, json_add(arena, topic, "blame", JSON_OBJECT), BLAME_NEVER_CAPTURED,
               differences);
-    const struct table *table = leg ? leg->reading->table : NULL;
-    struct json *target =
-        add_stage(first, stages, "target", table ? table_stored(table)->name : NULL,
-                  leg ? leg->result : NULL, TARGET);
+    struct json *target = add_stage(first, stages, "target", leg ? leg->reading->name : NULL,
+                                    leg ? leg->result : NULL, TARGET);
     if (!leg)
         return;
     if (watch->has_target_lag) {

@@ -348,20 +348,30 @@ bool target_read(struct target_reading *reading, const struct target_request *re
     ok = ok && check_snapshot_is_whole(reading, table_state, err) &&
          describe(reading, request, table_state, err);
     arena_free(&arena);
+    reading->snapshot = reading->source ? mem_string(reading->source->snapshot) : NULL;
+    reading->name = reading->table ? mem_string(table_stored(reading->table)->name) : NULL;
     if (ok)
         return true;
     if (err->kind == ERROR_USAGE)
         return error_wrap(err, "target");
     reading->problem = mem_string(err->text);
-    table_free(reading->table);
-    reading->table = NULL;
+    target_reading_release(reading);
     return true;
+}
+
+void target_reading_release(struct target_reading *reading)
+{
+    table_free(reading->table);
+    source_close(reading->source);
+    reading->table = NULL;
+    reading->source = NULL;
 }
 
 void target_reading_free(struct target_reading *reading)
 {
-    table_free(reading->table);
-    source_close(reading->source);
+    target_reading_release(reading);
+    free(reading->name);
+    free(reading->snapshot);
     free(reading->problem);
     free(reading->position.partitions);
     *reading = (struct target_reading){0};

@@ -24,9 +24,10 @@ enum sink_kind { SINK_UNKNOWN, SINK_APPLY, SINK_GROUP };
 /* One table of the target at one instant. Starts zeroed. */
 struct target_reading {
     struct source *source;
-    struct table *table; /* NULL if there is a `problem`, or the target lacks it */
-    char *problem;       /* why it cannot be compared now, or NULL */
-    bool is_read;        /* the sink's position was, if there is one */
+    struct table *table;   /* NULL if there is a `problem`, or the target lacks it */
+    char *name, *snapshot; /* theirs, which outlast them; either may be NULL */
+    char *problem;         /* why it cannot be compared now, or NULL */
+    bool is_read;          /* the sink's position was, if there is one */
 
     enum sink_kind sink;
     struct sink_position position; /* unless the sink is unknown */
@@ -42,10 +43,13 @@ struct target_request {
     struct log *log;
 };
 
-/* Opens a snapshot, which is held until the reading is freed. False only if the run cannot go on.
+/* Opens a snapshot, which is held until the reading is released. False only if the run cannot go
+ * on.
  */
 bool target_read(struct target_reading *reading, const struct target_request *request,
                  struct error *err);
+/* Closes the table and its snapshot. */
+void target_reading_release(struct target_reading *reading);
 void target_reading_free(struct target_reading *reading);
 /* The sink's offset in one partition: in a reading, and now. */
 int64_t sink_offset(const struct sink_position *position, size_t stream, int32_t partition);

@@ -239,6 +239,8 @@ bool target_leg_compare(struct target_leg *leg, struct error *err)
     else if (!compare_rows(leg, err))
         return false;
     leg->rows_agree = table_result_verdict(leg->result, NULL) == VERDICT_PASS;
+    /* Its locks may be what the sink is waiting for. */
+    target_reading_release(leg->reading);
     judge_lag(leg);
     return true;
 }

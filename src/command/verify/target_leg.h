@@ -9,7 +9,7 @@
 struct target_leg {
     struct run *run;
     const struct target_request *request;
-    const struct target_reading *reading;
+    struct target_reading *reading;
     struct materializer *state;
     uint64_t generation;      /* that was replayed */
     const char *key;          /* "a,b", or NULL for the table's */

@@ -1,5 +1,6 @@
 """The second leg, behind `cutover apply`."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,27 @@ def test_a_target_that_is_behind_and_not_moving_does_not_pass(chain):
     outcome = chain.verify("--wait-seconds", 1)
     assert_inconclusive(outcome, "is not moving in partition 1")
     assert stage(outcome, "target")["lag_milliseconds"] >= 60_000
+
+
+def test_a_target_that_is_far_behind_passes_while_it_moves(chain, tmp_path):
+    chain.put(1, "first")
+    chain.apply()
+    chain.age = 3600
+    for turn in range(1000):
+        chain.put(1, str(turn))
+    chain.show(chain.scn)
+    part, config = tmp_path / "part.jsonl", tmp_path / "apply.json"
+    config.write_text(chain.log.input.read_text())
+    with ThreadPoolExecutor() as pool:
+        verifying = pool.submit(chain.verify, "--wait-seconds", 60, shows=False)
+        for count in range(2, 1000):
+            if verifying.done():
+                break
+            part.write_bytes(b"".join(chain.log.lines[:count]))
+            apply(chain.target, "--input", config, "--records", part)
+    outcome = verifying.result()
+    assert outcome.result == "PASS", outcome.out
+    assert stage(outcome, "target")["lag_milliseconds"] >= 3_600_000
 
 
 def test_records_sent_again_do_not_move_the_target_back(chain):

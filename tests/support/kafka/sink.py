@@ -1,4 +1,4 @@
-"""A sink that is not `cutover apply`: it upserts envelopes, and commits its group's offsets later."""
+"""A sink other than `cutover apply`: it upserts envelopes, and commits its offsets later."""
 
 import json
 import threading
