@@ -91,7 +91,7 @@ static struct table *find_table(const struct target_columns *columns, const char
         return table;
     char *own = target_sql_name(target->ops, NULL, name);
     size_t length = strlen(own), found = table ? strlen(table->sql) : 0;
-    bool is_exact = found >= length && strcmp(table->sql + found - length, own) == 0;
+    bool is_exact = table && found >= length && strcmp(table->sql + found - length, own) == 0;
     free(own);
     if (is_exact || (!table && err->kind == ERROR_NO_TABLE))
         return table;

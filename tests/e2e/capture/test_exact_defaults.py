@@ -43,7 +43,7 @@ def test_a_publication_without_truncates_is_refused(postgres, new_capture):
 def test_a_publication_without_deletes_fails_the_check(postgres, new_capture):
     postgres.execute("CREATE PUBLICATION dbz_publication WITH (publish = 'insert,update,truncate')")
     capture = new_capture()
-    assert (outcome := capture.check()).code == 1 and "does not list d" in outcome.out
+    assert (outcome := capture.check()).code == 1 and "add d to" in outcome.out
     capture.configure({"skipped.operations": "d"})
     assert capture.check().code == 0
 

@@ -1,5 +1,6 @@
 """Through a real broker, and on to the BigQuery emulator."""
 
+import json
 import random
 import threading
 import time
@@ -167,7 +168,10 @@ def test_confluents_configuration_for_bigquery_needs_no_flag(
 def test_a_truncate_on_a_compacted_topic(oracle, new_miner, kafka):
     miner = new_miner(TOPICS | {"topic.creation.default.cleanup.policy": "compact"}, kafka=kafka)
     miner.catch_up()
+    oracle.execute("INSERT INTO ITEMS VALUES (2, 'old')")
     oracle.execute("TRUNCATE TABLE ITEMS", "INSERT INTO ITEMS VALUES (1, 'x')")
     miner.catch_up()
     miner.assert_verified("ITEMS")
-    assert sorted(change[0] for change in miner.changes()) == ["I", "T"]
+    latest = {each["key"]: each["payload"] for each in miner.records("ITEMS")}
+    rows = [value for key, value in latest.items() if "TRUNCATE" not in key]
+    assert len(latest) == 3 and [json.loads(row)["NAME"] for row in rows if row] == ["x"]

@@ -116,7 +116,7 @@ static bool may_publish(const struct wal_check *check)
     return may;
 }
 
-static void check_publication(const struct wal_check *check)
+static void check_publication(const struct wal_check *check, bool captures_any)
 {
     const struct wal_catalog *catalog = &check->catalog;
     const char *name = catalog->publication_sql;
@@ -133,10 +133,10 @@ static void check_publication(const struct wal_check *check)
     char *remedy = mem_format(
         "ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate');", name);
     char lost = wal_catalog_lost_operation(catalog, connector);
-    if (lost)
+    if (lost && captures_any)
         missing(check,
-                mem_format("the publication leaves out inserts, updates or deletes, and "
-                           "skipped.operations does not list %c",
+                mem_format("the publication leaves out inserts, updates or deletes; publish "
+                           "them, or add %c to skipped.operations",
                            lost),
                 mem_string(remedy));
     if (lacks_truncates)
@@ -299,7 +299,7 @@ static bool inspect(struct wal_check *check, struct error *err)
     if (!captures_any)
         strings_add(&check->found->warnings,
                     "no table is captured; table.include.list takes patterns of SCHEMA.TABLE");
-    check_publication(check);
+    check_publication(check, captures_any);
     return true;
 }
 
