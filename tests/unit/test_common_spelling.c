@@ -31,7 +31,7 @@ TEST(a_number_is_read_as_digit_by_digit)
         char text[12] = {0};
         size_t length = next_random(&seed) % sizeof text;
         pick_characters(text, length, i % 4 ? "000001234567899..-" : "01.9/:\xae\xb9\xff ", &seed);
-        struct value found, expected;
+        struct value found = {0}, expected = {0};
         bool is_number = read_number_plainly(text, i % 7, &expected);
         assert_int_equal(read_common_number(slice_of(text), i % 7, &found), is_number);
         assert_true(!is_number || value_identical(&found, &expected));
@@ -46,8 +46,9 @@ TEST(a_timestamp_is_read_only_if_it_prints_the_same)
     struct buffer text = {0}, printed = {0};
     size_t refused = 0;
     for (int i = 0; i < 100000; i++) {
-        struct value found,
-            original = value_timestamp((int64_t)(next_random(&seed) % 200000000000), 0, false);
+        struct value found = {0},
+                     original =
+                         value_timestamp((int64_t)(next_random(&seed) % 200000000000), 0, false);
         text.length = printed.length = 0;
         timestamp_format(&text, &original);
         assert_true(read_common_timestamp(buffer_slice(&text), &found));
