@@ -41,6 +41,7 @@ def test_a_publication_without_truncates_is_refused(postgres, new_capture):
 
 
 def test_a_publication_without_deletes_fails_the_check(postgres, new_capture):
+    postgres.execute("CREATE TABLE t (id int PRIMARY KEY)")
     postgres.execute("CREATE PUBLICATION dbz_publication WITH (publish = 'insert,update,truncate')")
     capture = new_capture()
     assert (outcome := capture.check()).code == 1 and "add d to" in outcome.out

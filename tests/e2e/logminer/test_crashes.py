@@ -157,7 +157,8 @@ def test_confluents_configuration_for_bigquery_needs_no_flag(
     assert "BODY" in miner.assert_verified("DOCS").table["compared_columns"]
     miner.assert_verified("LINES")
     apply(bigquery, "--input", miner.input)
-    assert kafka.record_count(miner.topic("DOCS")) == 3
+    # The old row, the truncate, the old key's delete and tombstone, and the new row.
+    assert kafka.record_count(miner.topic("DOCS")) == 5
     read = {"query": f"SELECT ID, COST, DAY, BODY FROM {bigquery.name}.DOCS", "useLegacySql": False}
     rows = [
         [cell["v"] for cell in row["f"]] for row in bigquery.server.post("queries", read)["rows"]
