@@ -5,7 +5,9 @@
 #include "base/arena_text.h"
 #include "base/text.h"
 #include "compare/entry.h"
+#include "compare/inference.h"
 #include "engine/file_source.h"
+#include "value/calendar.h"
 #include "value/cursor.h"
 
 /* A cell of a file, in a row that differs. */
@@ -13,6 +15,8 @@ struct file_cell {
     const struct rule *rule;
     const struct value *raw, *canonical;
     const struct value *other, *other_canonical; /* NULL if the row has no counterpart */
+    /* Between two files: what the cells of its column show, and those of the other side's. */
+    const struct inference *column, *other_column;
 };
 
 static struct slice text_of(const struct value *value)
@@ -91,7 +95,13 @@ static bool is_unread_number(const struct file_cell *cell)
     return cell->rule->family == FAMILY_NUMBER && cell->canonical->kind == VALUE_UNPARSED;
 }
 
-/* Between two files the signs make the column text, so the other cell must be the bare amount. */
+static bool holds_only(const struct inference *column, enum family family)
+{
+    return column && column->has_values && !inference_deny(column, family);
+}
+
+/* Between two files the signs make the column text, so the other cell must be the bare amount,
+ * or its column all numbers. */
 static bool has_currency_sign(const struct pair *pair, const struct file_cell *cell)
 {
     static const char *const signs[] = {"$", "€", "£", "¥", "₹", "₩"};
@@ -105,7 +115,8 @@ static bool has_currency_sign(const struct pair *pair, const struct file_cell *c
         struct slice after = slice_trim(slice_from(text, (size_t)(sign - text.data) + length));
         bool is_bare =
             slice_equal(before.length ? before : after, other) && !(before.length && after.length);
-        return is_unread_number(cell) || (is_bare && pair->declared_family == FAMILY_UNTYPED);
+        return is_unread_number(cell) || (is_bare && pair->declared_family == FAMILY_UNTYPED) ||
+ holds_only(cell->other_column, FAMILY_NUMBER);
     }
     return false;
 }
@@ -129,6 +140,9 @@ static bool is_day_number(const struct file_cell *cell)
         take_digits(&text);
     if (text.length || digits.length != 5)
         return false;
+    if (!cell->other && cell->column)
+        return holds_only(cell->column, FAMILY_NUMBER) &&
+               holds_only(cell->other_column, FAMILY_TIMESTAMP);
     if (!cell->other)
         return cell->rule->family == FAMILY_TIMESTAMP && cell->canonical->kind == VALUE_UNPARSED;
     struct value time = cell->other_canonical->kind == VALUE_TEXT
@@ -141,6 +155,18 @@ static bool is_day_number(const struct file_cell *cell)
         day = day * 10 + (digits.data[i] - '0');
     int64_t apart = time.integer / DAY_SECONDS + DAY_OF_1970 - day;
     return llabs(apart) <= 1 || llabs(apart - DAYS_TO_1904) <= 1;
+}
+
+/* pandas writes times to JSON that way. */
+static bool is_unix_milliseconds(const struct file_cell *cell)
+{
+    struct slice text = text_of(cell->raw);
+    int64_t count;
+    if (cell->rule->family == FAMILY_TIMESTAMP || !take_integer(&text, 11, 14, &count) ||
+        text.length)
+        return false;
+    struct value time = read_timestamp(text_of(cell->other), &cell->rule->spelling);
+    return timestamp_is_finite(&time) && time.integer == count / 1000;
 }
 
 static bool check_cell(const struct layout *layout, enum side side, const struct pair *pair,
@@ -179,7 +205,32 @@ static bool check_cell(const struct layout *layout, enum side side, const struct
                          "the %s's %s holds a spreadsheet's date serials; format it as dates, and "
                          "save it again",
                          name, column);
+    if (is_unix_milliseconds(cell))
+        return error_set(err, ERROR_READ,
+                         "the %s's %s holds times as numbers; give --type %s=unix-millis", name,
+                         column, column);
     return true;
+}
+
+static bool is_in_quotes(const struct value *value)
+{
+    struct slice text = text_of(value);
+    return text.length > 1 && text.data[0] == '"' && text.data[text.length - 1] == '"';
+}
+
+static bool differs_in_quotes(const struct layout *layout, const struct group *group)
+{
+    for (size_t i = 0; i < layout->pair_count; i++) {
+        EACH_SIDE (side) {
+            if (!group->counts[side] || !is_in_quotes(&group->rows[side].raw[i]))
+                continue;
+            struct slice text = text_of(&group->rows[side].raw[i]);
+            if (!group->differs || slice_equal((struct slice){text.data + 1, text.length - 2},
+                                               text_of(&group->rows[!side].raw[i])))
+                return true;
+        }
+    }
+    return false;
 }
 
 bool file_cells_check(const struct layout *layout, const struct group *group, struct error *err)
@@ -188,15 +239,23 @@ bool file_cells_check(const struct layout *layout, const struct group *group, st
         return true;
     EACH_SIDE (side) {
         const struct source *source = layout->plan->tables[side]->source;
+        if (file_source_hints(source).has_doubtful_quotes && differs_in_quotes(layout, group))
+            return error_set(err, ERROR_READ,
+                             "the quotes in %s may enclose its fields, or be part of them; export "
+                             "it with ENCLOSED BY '\"' and no header, or with mysql --batch",
+                             layout->plan->tables[side]->name);
         if (!group->counts[side] || !source_is_file(source) || !source->ops->is_untyped_text)
             continue;
         const struct compared_row *row = &group->rows[side], *other = &group->rows[!side];
         for (size_t i = 0; i < layout->pair_count; i++) {
             if (group->differs && (i < layout->key_count || !group->differs[i]))
                 continue;
+            bool is_guessed = !layout->pairs[i].declared_family;
             struct file_cell cell = {&layout->pairs[i].rules[side], &row->raw[i],
                                      &row->canonical[i], group->differs ? &other->raw[i] : NULL,
-                                     group->differs ? &other->canonical[i] : NULL};
+                                     group->differs ? &other->canonical[i] : NULL,
+                                     is_guessed ? &layout->inference[side][i] : NULL,
+                                     is_guessed ? &layout->inference[!side][i] : NULL};
             if (!check_cell(layout, side, &layout->pairs[i], &cell, err))
                 return false;
         }

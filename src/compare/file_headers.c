@@ -78,7 +78,8 @@ static bool check_values_as_names(const struct plan *plan, enum side side, struc
 static bool check_some_name_is_shared(const struct plan *plan, enum side side, struct error *err)
 {
     const struct table *table = plan->tables[side], *other = plan->tables[!side];
-    if (!table->file.header_is_guessed || plan->settings->mapped_columns.count)
+    bool is_json = file_table_is_sparse(table);
+    if (!(table->file.header_is_guessed || is_json) || plan->settings->mapped_columns.count)
         return true;
     bool *is_named = file_headers_find_named(table, other), has_any = false;
     for (size_t i = 0; i < other->column_count; i++)
@@ -86,6 +87,12 @@ static bool check_some_name_is_shared(const struct plan *plan, enum side side, s
     free(is_named);
     if (has_any || !other->column_count)
         return true;
+    if (is_json || file_table_is_sparse(other))
+        return error_set(err, ERROR_READ,
+                         "no member of %s names a column of the other side; if the rows are inside "
+                         "a member, write each to a line, as jq -c '.NAME[]' does; else check the "
+                         "other side's header",
+                         (is_json ? table : other)->name);
     return error_set(
         err, ERROR_READ,
         "the header of %s names none of the %s's columns; if the header has two rows, or "

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/threads.h"
 #include "compare/rules.h"
+#include "engine/file_source.h"
 #include "value/common_spelling.h"
 #include "value/notation.h"
 
@@ -256,6 +257,13 @@ static void add_common_timestamps(struct inference *inference, const struct valu
     *inference = own;
 }
 
+/* Only a column of text can tell the empty string from NULL. */
+static bool keeps_empty_text(const struct layout *layout, enum side side)
+{
+    return !layout->plan->settings->empty_is_null &&
+           file_source_hints(layout->plan->tables[side]->source).has_null_marker;
+}
+
 void inference_add_column(struct inference *inference, const struct layout *layout, size_t index,
                           enum side side, const struct value *cells, const struct value *canonicals,
                           size_t count, size_t stride, struct arena *arena)
@@ -285,7 +293,8 @@ void inference_add_column(struct inference *inference, const struct layout *layo
         arena_reset(arena);
         uint32_t denied = note_cell(inference, families, &spelling, &cells[i], arena);
         /* What a database stored as text is text. */
-        if (!spelling.as_typed && cells[i].kind == VALUE_TEXT)
+        if (cells[i].kind == VALUE_TEXT &&
+            (!spelling.as_typed || (!cells[i].length && keeps_empty_text(layout, side))))
             denied = families;
         if (is_untyped) {
             inference->denied |= denied;

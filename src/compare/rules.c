@@ -5,6 +5,7 @@
 #include "compare/flags.h"
 #include "compare/inference.h"
 #include "compare/spellings.h"
+#include "engine/file_source.h"
 #include "value/notation.h"
 
 static bool read_spelling_flags(const struct plan *plan, enum side side, struct spelling *spelling,
@@ -186,6 +187,8 @@ static void choose_spellings(struct layout *layout, enum side side)
         bool is_open = mark < 0 || (!mark && layout->plan->tables[side]->file.delimiter == ';');
         if (!flags->mark)
             spelling->mark = is_open ? MARK_UNKNOWN : (enum decimal_mark)mark;
+        if (file_column_has_json_numbers(layout->plan->tables[side], pair->columns[side]))
+            spelling->mark = MARK_POINT;
         if (!flags->order && order > 0)
             spelling->order = (enum date_order)order;
     }

@@ -207,6 +207,9 @@ static bool split_names(const struct table *named, struct table *file, struct er
 {
     if (!file->file.has_no_names || named->file.has_no_names)
         return true;
+    /* An empty export has no fields to count. */
+    for (size_t i = file->column_count ? named->column_count : 0; i < named->column_count; i++)
+        table_add_column(file, "", "text");
     if (file->column_count != named->column_count)
         return error_set(err, ERROR_USAGE,
                          "%s has %zu field%s and no header, and %s has %zu column%s; give the file "
@@ -218,6 +221,14 @@ static bool split_names(const struct table *named, struct table *file, struct er
         file->columns[i].name = mem_string(named->columns[i].name);
     }
     return true;
+}
+
+/* If the other side has both a and A, the file's a is not its A too. */
+static bool is_named_only_by_twin(const struct table *file, const struct table *other, size_t index)
+{
+    size_t found = table_find_column(file, other->columns[index].name);
+    return found < file->column_count &&
+           table_find_column(other, file->columns[found].name) != index;
 }
 
 /* Writers of JSON leave NULLs out, so a column that no row names is all NULL. What only a database
@@ -233,8 +244,11 @@ static void add_unnamed_columns(const struct table_pair *pair, struct table *con
     if (file->column_count && (!is_wanted || pair->settings->compare.mapped_columns.count))
         return;
     bool *is_named = file_headers_find_named(file, other);
-    for (size_t i = 0; i < other->column_count; i++) {
-        if (!is_named[i])
+    bool may_hold_rows = !file->column_count || file_table_is_sparse(other);
+    for (size_t i = 0; i < other->column_count; i++)
+        may_hold_rows |= is_named[i];
+    for (size_t i = 0; may_hold_rows && i < other->column_count; i++) {
+        if (!is_named[i] || is_named_only_by_twin(file, other, i))
             table_add_column(file, other->columns[i].name, "text");
     }
     free(is_named);

@@ -8,6 +8,8 @@ struct file_hints {
     bool has_escapes; /* it has backslashes, and each starts an escape */
     bool is_bare_tsv; /* tabs, and no backslash or quoting that rules a database's export out */
     bool has_quoted_fields; /* if it is bare TSV */
+    bool has_doubtful_quotes; /* MySQL's, which may enclose a field or be part of it */
+    bool has_null_marker; /* so that empty text is the empty string */
     bool has_null_word; /* the named format is one in which NULL may be that word, or the text */
 };
 
@@ -24,3 +26,5 @@ void file_source_list_parts(const struct source *source, struct arena *arena, st
 /* Whether the table's rows name their own columns, so that one which none names is all NULL. The
  * caller may then add columns to it. */
 bool file_table_is_sparse(const struct table *table);
+/* Their decimal mark is a point, whatever the file's strings hold. */
+bool file_column_has_json_numbers(const struct table *table, const struct column *column);

@@ -1,5 +1,5 @@
-/* The first line says whose configuration the rest is: "connector", "diff" or "dvt". YAML must come
- * back when it is written and read again, and so must properties when they are written as JSON.
+/* The first line says whose configuration the rest is: "connector", "diff", "dvt" or "aws".
+ * YAML must come back when it is written and read again, and so must properties when they are written as JSON.
  * DVT's validations run, on a SQLite file of our own and with no result handler. */
 #include <sqlite3.h>
 #include <unistd.h>
@@ -11,6 +11,8 @@
 #include "diff/config.h"
 #include "engine/engine.h"
 #include "fuzz.h"
+#include "net/aws.h"
+#include "net/aws_profile.h"
 
 static void require_same_as_json(const struct properties *properties)
 {
@@ -115,12 +117,33 @@ static void read_dvt_config(const char *path)
     arena_free(&arena);
 }
 
+/* The text is read as both of AWS's files. */
+static void read_aws_profiles(const char *path)
+{
+    struct arena arena = {0};
+    struct aws_profiles profiles;
+    struct error err;
+    setenv("AWS_CONFIG_FILE", path, 1);
+    setenv("AWS_SHARED_CREDENTIALS_FILE", path, 1);
+    if (aws_profiles_load(&arena, &profiles, &err)) {
+        REQUIRE(aws_is_region(profiles.region));
+        REQUIRE(!profiles.s3_endpoint || !strpbrk(profiles.s3_endpoint, "@?#"));
+        JSON_EACH (section, profiles.sections) {
+            JSON_EACH (setting, section)
+                REQUIRE(!strpbrk(setting->text, "\r\n"));
+        }
+    }
+    arena_free(&arena);
+}
+
 static void fuzz(struct slice input)
 {
     struct slice kind = fuzz_piece(&input, '\n');
     const char *path = fuzz_file("config.yaml", input);
     if (slice_is_word(kind, "dvt"))
         read_dvt_config(path);
+    else if (slice_is_word(kind, "aws"))
+        read_aws_profiles(path);
     else if (slice_is_word(kind, "diff"))
         read_diff_config(path);
     else

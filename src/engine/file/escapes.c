@@ -66,6 +66,13 @@ static bool ends_field(struct syntax syntax, const char *at)
            (*at == '\r' && at[1] == '\n' && syntax.has_returns);
 }
 
+/* `at` follows a backslash. Spark escapes nothing in a field that it does not quote. */
+static bool is_plain_backslash(struct syntax syntax, const struct csv_field *field, const char *at)
+{
+    return syntax.is_csv && !field->is_quoted && *at != syntax.delimiter &&
+           (!*at || !strchr("\\\"\r\n", *at));
+}
+
 enum field_end escaped_take(struct splitter *splitter, struct csv_field *field)
 {
     const struct syntax syntax = splitter->syntax;
@@ -75,7 +82,7 @@ enum field_end escaped_take(struct splitter *splitter, struct csv_field *field)
     at += field->is_quoted;
     while (field->is_quoted ? *at != '"' || at[1] == '"' : !ends_field(syntax, at)) {
         char c = *at++;
-        if (c == '\\')
+        if (c == '\\' && !is_plain_backslash(syntax, field, at))
             c = take_escape(syntax, &at);
         else if (c == '"' && field->is_quoted)
             at++;
@@ -83,6 +90,7 @@ enum field_end escaped_take(struct splitter *splitter, struct csv_field *field)
     }
     at += field->is_quoted;
     field->text = (struct slice){start, (size_t)(out - start)};
+    is_null |= syntax.is_csv && at == start;
     if (is_null || (syntax.has_null_word && slice_equal(field->text, slice_of("NULL"))))
         field->text = (struct slice){0};
     if (!ends_field(syntax, at))
@@ -91,54 +99,88 @@ enum field_end escaped_take(struct splitter *splitter, struct csv_field *field)
     return *at == syntax.delimiter ? FIELD_NEXT : FIELD_LAST;
 }
 
-/* ENCLOSED BY escapes each quote within a field, and leaves only numbers and NULL bare. Other
- * writers of commas quote only where they must. */
-static bool is_enclosed(struct syntax syntax, struct slice text, bool has_header)
+struct quoting {
+    bool has_quoted_field, has_stray_quote, has_bare_word;
+};
+
+static struct quoting find_quoting(struct syntax syntax, struct slice text, bool has_header)
 {
     const char *end = text.data + text.length;
-    bool has_quotes = false, has_bare_words = false, starts_field = true;
-    for (const char *at = text.data; end - at > 1; at++) {
+    struct quoting found = {0};
+    bool starts_field = true;
+    for (const char *at = text.data; end - at > 1 && !found.has_stray_quote; at++) {
         char c = *at;
-        if (c == '"' && !starts_field)
-            return false;
         if (c == '"') {
+            found.has_stray_quote = !starts_field;
             at = find_closing(at + 1, end);
             if (at == end)
                 break;
-            if (at[1] != syntax.delimiter && at[1] != '\n' && at[1] != '\r')
-                return false;
-            has_quotes = true;
+            found.has_stray_quote |= at[1] != syntax.delimiter && at[1] != '\n' && at[1] != '\r';
+            found.has_quoted_field = true;
         }
         at += c == '\\';
-        has_bare_words |= !has_header && is_letter(c) && c != 'e';
+        bool is_of_date = c == ':' || (is_digit(c) && at[1] == '-');
+        found.has_bare_word |= !has_header && ((is_letter(c) && c != 'e') || is_of_date);
         has_header &= c != '\n';
         starts_field = c == syntax.delimiter || c == '\n';
     }
-    return syntax.delimiter != '\t' || (has_quotes && !has_bare_words);
+    return found;
 }
 
-static bool has_null_marker(struct slice text)
+static bool has_escape(struct slice text, char letter)
 {
     for (size_t i = 0; i + 1 < text.length; i++) {
-        if (text.data[i] == '\\' && text.data[++i] == 'N')
+        if (text.data[i] == '\\' && text.data[++i] == letter)
             return true;
     }
     return false;
 }
 
+/* ENCLOSED BY escapes each quote within a field, and leaves only numbers and NULL bare. Other
+ * writers of commas quote only where they must. MySQL's other forms never escape a quote, and only
+ * --batch writes a bare header. */
 void escaped_find_form(struct syntax *syntax, struct slice text, bool has_header)
 {
     syntax->has_returns = true;
     if (syntax->format != FORMAT_OUTFILE)
         return;
-    syntax->is_enclosed = is_enclosed(*syntax, text, has_header);
-    syntax->has_null_word =
-        has_header && syntax->delimiter == '\t' && !syntax->is_enclosed && !has_null_marker(text);
+    struct quoting found = find_quoting(*syntax, text, has_header);
+    bool has_tabs = syntax->delimiter == '\t', escapes_quotes = has_escape(text, '"');
+    bool has_null_marker = has_escape(text, 'N');
+    bool may_be_enclosed =
+        !found.has_stray_quote && (!has_tabs || !found.has_bare_word || escapes_quotes);
+    bool may_be_batch = has_header && has_tabs && !has_null_marker && !escapes_quotes &&
+                        !slice_starts_with(text, "\"");
+    bool shows_quoting = found.has_quoted_field || escapes_quotes;
+    syntax->is_enclosed = may_be_enclosed && !may_be_batch && (!has_tabs || shows_quoting);
+    syntax->has_doubtful_quotes = may_be_enclosed && !escapes_quotes;
+    syntax->is_csv = syntax->is_enclosed && shows_quoting && !has_null_marker;
+    syntax->has_null_word = has_header && has_tabs && !syntax->is_enclosed && !has_null_marker;
     /* MySQL leaves a value's carriage return as it is. */
     for (size_t length; (length = escaped_rows_length(*syntax, text, true));) {
         syntax->has_returns &= length > 1 && text.data[length - 2] == '\r';
         text = slice_from(text, length);
     }
+}
+
+/* A walk through rows as CSV has them. */
+struct quote_walk {
+    const char *start, *at;
+    bool is_inside;
+};
+
+static bool is_within_quotes(struct quote_walk *walk, const char *place, char delimiter)
+{
+    for (; walk->at < place; walk->at++) {
+        const char *at = walk->at;
+        if (*at == '"' && !walk->is_inside)
+            walk->is_inside = at == walk->start || at[-1] == delimiter || at[-1] == '\n' || at[-1] == '\r';
+        else if (*at == '"' && at[1] == '"')
+            walk->at++;
+        else if (*at == '"')
+            walk->is_inside = false;
+    }
+    return walk->is_inside;
 }
 
 unsigned escapes_detect(struct slice rows, char delimiter, bool skips_null)
@@ -149,11 +191,13 @@ unsigned escapes_detect(struct slice rows, char delimiter, bool skips_null)
         (*rows.data == '"' || memmem(rows.data, rows.length, "\t\"", 2) ||
          memmem(rows.data, rows.length, "\n\"", 2)))
         marks = TEXT_HAS_QUOTED_FIELD;
+    struct quote_walk walk = {rows.data, rows.data, false};
     for (const char *at = rows.data; (at = memchr(at, '\\', (size_t)(end - at))); at += 2) {
         if (end - at < 2 || !at[1] || (at[1] != delimiter && !strchr("\\Nbfnrtv0Z\"\r\n", at[1])))
             return TEXT_HAS_PLAIN_BACKSLASH;
         /* CSV's own closing or doubled quote. Were it escaped, the row would not split. */
-        if (at[1] == '"' && end - at > 2 && (at[2] == delimiter || strchr("\"\r\n", at[2])))
+        if (at[1] == '"' && end - at > 2 && (at[2] == delimiter || strchr("\"\r\n", at[2])) &&
+            is_within_quotes(&walk, at, delimiter))
             return TEXT_HAS_PLAIN_BACKSLASH;
         marks |= at[1] == 'N' && skips_null ? 0 : TEXT_HAS_ESCAPE;
     }

@@ -25,6 +25,8 @@ struct syntax {
     uint8_t format;
     /* Only for text with escapes. */
     bool is_enclosed, has_returns, has_null_word;
+    bool is_csv;              /* an unquoted field is NULL if empty, and has no \t or the like */
+    bool has_doubtful_quotes; /* the first rows do not show whether quotes enclose fields */
 };
 
 /* The length of the first whole row, and of all the whole rows; 0 if there is none. */

@@ -294,6 +294,11 @@ bool header_read(struct header *header, struct file_input *input,
         error_prefix(err, "%s, line 1", table->name);
         goto done;
     }
+    if (table->file.has_no_names && bytes.length == 1 && input_is_empty(input)) {
+        *header = (struct header){.syntax = head.syntax};
+        ok = true;
+        goto done;
+    }
     if (!head.count) {
         error_fill(err, ERROR_READ,
                    "%s has no header; its first line must name the columns, with every quote "

@@ -316,6 +316,16 @@ bool input_read(struct file_input *input, struct buffer *out, size_t wanted, str
     return true;
 }
 
+bool input_is_empty(struct file_input *input)
+{
+    struct error ignored; /* the next read repeats it */
+    struct buffer text = {0};
+    bool is_empty =
+        input_rewind(input, &ignored) && input_read(input, &text, 1, &ignored) && !text.length;
+    buffer_free(&text);
+    return is_empty;
+}
+
 double input_progress(const struct file_input *input)
 {
     uint64_t size = file_bytes_size(input->file);

@@ -19,6 +19,9 @@ bool input_rewind(struct file_input *input, struct error *err);
 /* Appends about `wanted` bytes. Nothing means the end, and that the file has not changed. */
 bool input_read(struct file_input *input, struct buffer *out, size_t wanted, struct error *err);
 
+/* Whether there is no text at all, once unpacked. It moves the input. */
+bool input_is_empty(struct file_input *input);
+
 /* Whether the text is a local file's own bytes. Only then can any thread use input_read_at. */
 bool input_is_plain(const struct file_input *input);
 bool input_read_at(const struct file_input *input, uint64_t offset, struct buffer *out,

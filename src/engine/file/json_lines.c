@@ -47,7 +47,24 @@ bool json_lines_detect(struct file_input *input, const char *path, bool *is_json
     return ok;
 }
 
-/* A blank line gives no object. */
+static bool too_many_members(struct error *err)
+{
+    return error_set(err, ERROR_READ, "the rows have more than %d members, the limit",
+                     COLUMN_LIMIT);
+}
+
+static bool check_status(enum json_status status, struct error *err)
+{
+    if (status == JSON_TOO_DEEP)
+        return error_set(err, ERROR_READ, "a value is nested deeper than %d levels, the limit",
+                         JSON_DEPTH_LIMIT);
+    return status == JSON_OK ||
+           error_set(err, ERROR_READ,
+                     "the line is not one whole JSON object in UTF-8; mend it, or convert other "
+                     "JSON to JSON Lines, as jq -c '.[]' does for an array");
+}
+
+/* A blank line gives no object. Nested values are left unchecked in the outline. */
 static bool parse_line(struct json_lines *lines, struct slice line, struct arena *arena,
                        struct json **object, struct error *err)
 {
@@ -55,15 +72,15 @@ static bool parse_line(struct json_lines *lines, struct slice line, struct arena
     line = skip_blanks(line);
     if (!line.length)
         return true;
+    if (*line.data != '{')
+        return check_status(JSON_INVALID, err);
+    json_outline_make(&lines->outline, line);
+    if (lines->outline.commas >= COLUMN_LIMIT)
+        return too_many_members(err);
     if (!lines->parser)
         lines->parser = json_parser_new();
-    if (json_parse(lines->parser, line, arena, object) == JSON_TOO_DEEP)
-        return error_set(err, ERROR_READ, "a value is nested deeper than %d levels, the limit",
-                         JSON_DEPTH_LIMIT);
-    return json_is(*object, JSON_OBJECT) ||
-           error_set(err, ERROR_READ,
-                     "the line is not one whole JSON object in UTF-8; mend it, or convert other "
-                     "JSON to JSON Lines, as jq -c does");
+    return check_status(
+        json_parse(lines->parser, buffer_slice(&lines->outline.text), arena, object), err);
 }
 
 static struct slice take_line(struct slice *rows)
@@ -88,12 +105,6 @@ static size_t find_member(const struct json_lines *lines, struct slice name, siz
 static void add_member(struct json_lines *lines, const char *name)
 {
     *ARRAY_PUSH(lines->members, lines->member_count) = json_member_named(name);
-}
-
-static bool too_many_members(struct error *err)
-{
-    return error_set(err, ERROR_READ, "the rows have more than %d members, the limit",
-                     COLUMN_LIMIT);
 }
 
 /* `offset` is the line's. */
@@ -203,6 +214,7 @@ static void free_working_space(struct member_searcher *worker)
 {
     json_parser_free(worker->lines.parser);
     worker->lines.parser = NULL;
+    json_outline_free(&worker->lines.outline);
     arena_free(&worker->arena);
     buffer_free(&worker->chunk);
 }
@@ -303,15 +315,23 @@ bool json_lines_add_columns(struct file_input *input, const struct source_settin
     return ok;
 }
 
-static struct value cell_of(struct json_lines *lines, const struct column *column,
-                            const struct json *member, struct batch *batch)
+bool json_lines_look_like_document(const struct table *table, const char *path)
+{
+    bool is_nested = table->estimated_rows == 1 && table->column_count;
+    for (size_t i = 0; i < table->column_count; i++)
+        is_nested &= table->columns[i].type.family == FAMILY_JSON;
+    return is_nested && !strcasestr(path, ".jsonl") && !strcasestr(path, ".ndjson");
+}
+
+static struct value scalar_cell(const struct column *column, const struct json *member,
+                                struct buffer *spelled, struct batch *batch)
 {
     if (member->kind == JSON_NULL)
         return value_null();
     if (column->code & NESTED_KINDS) {
-        buffer_reset(&lines->nested);
-        json_write(&lines->nested, member, JSON_COMPACT);
-        return batch_copy(batch, VALUE_TEXT, buffer_slice(&lines->nested));
+        buffer_reset(spelled);
+        json_write(spelled, member, JSON_COMPACT);
+        return batch_copy(batch, VALUE_TEXT, buffer_slice(spelled));
     }
     if (member->kind == JSON_TRUE || member->kind == JSON_FALSE)
         return value_text(slice_of(member->kind == JSON_TRUE ? "true" : "false"));
@@ -332,8 +352,11 @@ static bool add_parsed_row(struct json_lines *lines, const struct table *table, 
         return false;
     if (!object)
         return true;
+    struct json_outline *outline = &lines->outline;
+    if (!check_status(json_outline_check_nested(outline), err))
+        return false;
     struct value *cells = add_null_row(lines, batch, locator);
-    size_t next = 0;
+    size_t next = 0, nested = 0;
     JSON_EACH (item, object) {
         size_t index = find_member(lines, json_name(item), next);
         if (index == lines->member_count)
@@ -345,7 +368,11 @@ static bool add_parsed_row(struct json_lines *lines, const struct table *table, 
                              item->name);
         member->last_row = lines->row;
         if (member->cell >= 0)
-            cells[member->cell] = cell_of(lines, &table->columns[index], item, batch);
+            cells[member->cell] =
+                item->kind == JSON_ARRAY
+                    ? value_text(json_outline_nested(outline, nested))
+                    : scalar_cell(&table->columns[index], item, &outline->canonical, batch);
+        nested += item->kind == JSON_ARRAY;
         next = index + 1;
     }
     return true;
@@ -370,7 +397,7 @@ bool json_lines_take_row(struct json_lines *lines, const struct table *table,
 void json_lines_free(struct json_lines *lines)
 {
     json_parser_free(lines->parser);
-    buffer_free(&lines->nested);
+    json_outline_free(&lines->outline);
     for (size_t i = 0; i < lines->member_count; i++)
         json_member_free(&lines->members[i]);
     free(lines->members);

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "engine/file/input.h"
+#include "engine/file/json_outline.h"
 
 /* One thread's working space, for one table. Starts zeroed. */
 struct json_lines {
     struct json_parser *parser;
-    struct buffer nested;
+    struct json_outline outline;
     struct json_member *members; /* one for each column */
     size_t member_count;
     uint64_t row;
@@ -20,6 +21,9 @@ bool json_lines_detect(struct file_input *input, const char *path, bool *is_json
  * lacks. A column's `code` is the set of the kinds of value that it holds. */
 bool json_lines_add_columns(struct file_input *input, const struct source_settings *settings,
                             const char *name, struct table *table, struct error *err);
+/* Whether the table is one row of nothing but nested values, in a file whose name does not promise
+ * lines. pandas writes a whole table that way. */
+bool json_lines_look_like_document(const struct table *table, const char *path);
 /* Takes a line from `rows` and adds its row, unless it is blank. They are whole lines, which
  * FIELD_BLOCK readable bytes follow. `cell_of_column` is negative for an unwanted column. */
 bool json_lines_take_row(struct json_lines *lines, const struct table *table,

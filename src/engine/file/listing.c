@@ -121,8 +121,23 @@ static bool add_entry(struct file_parts *parts, const char *path, size_t root_le
     char *state = mem_format("%llu %lld.%ld", (unsigned long long)file.st_ino,
                              (long long)file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
     return add_part(
-        parts, (struct file_part){mem_string(path), root_length, (long long)file.st_size, state},
+        parts, (struct file_part){mem_string(path), root_length, (long long)file.st_size, state, false},
         err);
+}
+
+/* A wildcard passes over the folders that reading their parent would. */
+static bool add_match(struct file_parts *parts, char *path, size_t root_length, struct error *err)
+{
+    char *name = path + size_min(root_length, strlen(path));
+    for (char *end; (end = strchr(name, '/')); name = end + 1) {
+        *end = '\0';
+        if (is_hidden(name))
+            break;
+        *end = '/';
+    }
+    const struct strings *hidden = &parts->hidden;
+    return (hidden->count && strcmp(hidden->items[hidden->count - 1], path) == 0) ||
+           add_entry(parts, path, root_length, err);
 }
 
 static int stops_glob(const char *path, int code)
@@ -159,7 +174,7 @@ static bool add_matches(struct file_parts *parts, const char *pattern, struct er
     int code = glob(shallow, 0, stops_glob, &found);
     bool ok = !code || code == GLOB_NOMATCH || cannot_list(pattern, err);
     for (size_t i = 0; ok && i < found.gl_pathc; i++)
-        ok = add_entry(parts, found.gl_pathv[i], root_length, err);
+        ok = add_match(parts, found.gl_pathv[i], root_length, err);
     globfree(&found);
     free(shallow);
     if (is_deep)
@@ -197,7 +212,7 @@ static bool add_object(void *context, const char *path, const struct bucket_obje
     return is_known || is_passed_over ||
            add_part(search->parts,
                     (struct file_part){mem_string(path), search->root_length,
-                                       (long long)object->size, bucket_object_write(object)},
+                                       (long long)object->size, bucket_object_write(object), false},
                     err);
 }
 

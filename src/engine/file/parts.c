@@ -241,19 +241,25 @@ bool parts_describe(struct file_source *file, struct table *table, struct error 
     bool ok = check_no_table_log(parts, err), is_first = true;
     table->has_locators = true;
     for (size_t i = 0; ok && i < parts->count; i++) {
-        if (!parts->items[i].bytes)
-            continue;
+        struct file_part *listed = &parts->items[i];
         struct open_part part = {0};
-        ok = part_open(&part, file, &parts->items[i], err) &&
-             describe_part(file, table, &part, &folders, is_first, err);
-        if (ok)
-            note_size(file, table, &part, &parts->items[i]);
+        ok = !listed->bytes || part_open(&part, file, listed, err);
+        listed->is_empty = ok && (!listed->bytes || input_is_empty(part.file->input));
+        if (ok && !listed->is_empty) {
+            ok = describe_part(file, table, &part, &folders, is_first, err);
+            note_size(file, table, &part, listed);
+            is_first = false;
+        }
         part_close(&part);
-        is_first = false;
     }
     for (size_t i = 0; ok && i < folders.count; i++) {
         if (table_find_column(table, folders.items[i]) == table->column_count)
             table_add_column(table, folders.items[i], "text")->code = COLUMN_OF_FOLDER;
+        else
+            strings_addf(&table->notes,
+                         "%s of %s is read from the files; the folders that name it too were not "
+                         "compared",
+                         folders.items[i], table->name);
     }
     strings_free(&folders);
     if (parts->hidden.count)

@@ -146,7 +146,7 @@ static bool begin_part(struct parts_scan *scan, struct parts_worker *worker, str
     const struct file_part *listed = &scan->file->parts->items[index];
     unsigned share = worker->has_all_memory ? 1 : scan->base.workers;
     size_t first = find_locator(request, index), count = find_locator(request, index + 1) - first;
-    if (!listed->bytes || (request->locators && !count))
+    if (listed->is_empty || (request->locators && !count))
         return true;
     worker->locators = mem_resize(worker->locators, (count + 1) * sizeof(uint64_t));
     for (size_t i = 0; i < count; i++)

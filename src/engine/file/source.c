@@ -78,6 +78,13 @@ static bool file_describe(struct source *source, const struct table_request *req
                   : file_find_format(file, table->name, err) && file_describe_one(file, table, err);
     if (file->header.syntax.format == FORMAT_PARQUET)
         source->ops = &typed_file_ops;
+    if (ok && !file->format && file_table_is_sparse(table) &&
+        json_lines_look_like_document(table, file->settings->endpoint))
+        return error_set(err, ERROR_READ,
+                         "%s is one JSON document, which may hold a whole table; write a row to "
+                         "each line, as pandas does with orient='records', lines=True, or give "
+                         "--%s-file-format jsonl if it is one row",
+                         table->name, file->settings->side);
     return ok;
 }
 
@@ -189,6 +196,8 @@ struct file_hints file_source_hints(const struct source *source)
         .has_escapes = is_open && file->marks & TEXT_HAS_ESCAPE,
         .is_bare_tsv = is_open && syntax.delimiter == '\t' && !file->header.has_quoted_names,
         .has_quoted_fields = is_open && file->marks & TEXT_HAS_QUOTED_FIELD,
+        .has_doubtful_quotes = syntax.has_doubtful_quotes,
+        .has_null_marker = syntax_has_escapes(syntax) || syntax.format == FORMAT_JSON_LINES,
         .has_null_word = syntax.format == FORMAT_OUTFILE && !syntax.is_enclosed};
 }
 
@@ -213,4 +222,12 @@ bool file_table_is_sparse(const struct table *table)
 {
     return source_is_file(table->source) &&
            ((const struct file_source *)table->source)->header.syntax.format == FORMAT_JSON_LINES;
+}
+
+bool file_column_has_json_numbers(const struct table *table, const struct column *column)
+{
+    if (file_table_is_sparse(table))
+        return column->code & 1 << JSON_NUMBER;
+    /* A view of such a file keeps only the type. */
+    return table->source->ops->is_untyped_text && column->type.family == FAMILY_NUMBER;
 }

@@ -138,6 +138,12 @@ static struct value int96_of(struct slice bytes)
     return time;
 }
 
+/* DuckDB writes infinity as the largest number, and its opposite. */
+static struct value infinity_of(int64_t sign, bool is_zoned)
+{
+    return value_timestamp(sign > 0 ? TIMESTAMP_INFINITY : TIMESTAMP_MINUS_INFINITY, 0, is_zoned);
+}
+
 static void add_seconds(struct buffer *out, int64_t units, int64_t per_second)
 {
     buffer_addf(out, "T%s%" PRIu64, units < 0 ? "-" : "",
@@ -185,7 +191,9 @@ ALWAYS_INLINE struct value scalar_at(const struct arrow_field *field, enum arrow
         value_format_uuid(&conversion->text, bytes_at(array, width, index, 1));
         return keep_text(conversion);
     case ARROW_DATE:
-        return value_timestamp(signed_at(values, 4, index) * SECONDS_PER_DAY, 0, false);
+        units = signed_at(values, 4, index);
+        return imaxabs(units) == INT32_MAX ? infinity_of(units, false)
+                                           : value_timestamp(units * SECONDS_PER_DAY, 0, false);
     case ARROW_TIME:
         units = signed_at(values, width, index);
         if (units < 0 || units > SECONDS_PER_DAY * field->per_second)
@@ -193,6 +201,9 @@ ALWAYS_INLINE struct value scalar_at(const struct arrow_field *field, enum arrow
         return value_time(units * (NANOS_PER_SECOND / field->per_second));
     case ARROW_TIMESTAMP:
         units = signed_at(values, 8, index);
+        /* In nanoseconds, those are the first and last times of pandas. */
+        if ((units == INT64_MAX || units == -INT64_MAX) && field->per_second != NANOS_PER_SECOND)
+            return infinity_of(units, field->type.is_zoned);
         /* Dividing by a constant is much quicker. */
         return field->per_second == 1000000
                    ? timestamp_of_units(units, 1000000, field->type.is_zoned)
@@ -223,7 +234,7 @@ static void add_spelled(struct buffer *out, const struct arrow_field *field,
 {
     if (value->kind == VALUE_BYTES && is_in_object) {
         base64_encode(out, value_slice(value));
-    } else if (field->kind == ARROW_DATE) {
+    } else if (field->kind == ARROW_DATE && timestamp_is_finite(value)) {
         date_format(out, value->integer / SECONDS_PER_DAY);
     } else if (timestamp_is_finite(value) && is_in_object) {
         int64_t days = floor_divide(value->integer, SECONDS_PER_DAY);
