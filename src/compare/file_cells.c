@@ -83,6 +83,21 @@ static bool confuses_null(const struct file_cell *cell)
            (is_null_word(cell->other) && cell->raw->kind == VALUE_NULL);
 }
 
+/* In JSON Lines, a string may be a document's text, and null may be SQL's. */
+static bool may_be_json_scalar(const struct file_cell *cell)
+{
+    if (cell->rule->family != FAMILY_JSON || cell->rule->is_array)
+        return false;
+    struct slice text = text_of(cell->raw), other = slice_trim(text_of(cell->other));
+    if (cell->raw->kind == VALUE_NULL)
+        return slice_equal(other, slice_of("null"));
+    struct buffer quoted = {0};
+    json_write_string(&quoted, text);
+    bool is_same = slice_equal(buffer_slice(&quoted), other);
+    buffer_free(&quoted);
+    return is_same;
+}
+
 static bool has_digit(struct slice text)
 {
     while (text.length && !is_digit(*text.data))
@@ -116,7 +131,7 @@ static bool has_currency_sign(const struct pair *pair, const struct file_cell *c
         bool is_bare =
             slice_equal(before.length ? before : after, other) && !(before.length && after.length);
         return is_unread_number(cell) || (is_bare && pair->declared_family == FAMILY_UNTYPED) ||
- holds_only(cell->other_column, FAMILY_NUMBER);
+               holds_only(cell->other_column, FAMILY_NUMBER);
     }
     return false;
 }
@@ -185,6 +200,17 @@ static bool check_cell(const struct layout *layout, enum side side, const struct
                          "%s may be CSV or a database's export, and a repair would write other "
                          "values to %s for each; give --source-file-format csv, pg-text or mysql",
                          table->name, column);
+    if (hints.may_be_copied_json &&
+        count_backslashes(cell->raw) > (is_repaired(layout) ? 0 : count_backslashes(cell->other)))
+        return error_set(err, ERROR_READ,
+                         "%s may have been written by COPY, which doubles the backslashes of JSON; "
+                         "export it with psql -At, or else give --%s-file-format jsonl",
+                         table->name, name);
+    if (file_table_is_sparse(table) && may_be_json_scalar(cell))
+        return error_set(err, ERROR_READ,
+                         "the %s's %s does not show which of its strings and nulls are JSON's own; "
+                         "export the column as text",
+                         name, column);
     if (hints.has_null_word && confuses_null(cell))
         return error_set(err, ERROR_READ,
                          "the %s's %s holds NULL, which mysql --batch writes for both NULL and "
@@ -251,8 +277,10 @@ bool file_cells_check(const struct layout *layout, const struct group *group, st
             if (group->differs && (i < layout->key_count || !group->differs[i]))
                 continue;
             bool is_guessed = !layout->pairs[i].declared_family;
-            struct file_cell cell = {&layout->pairs[i].rules[side], &row->raw[i],
-                                     &row->canonical[i], group->differs ? &other->raw[i] : NULL,
+            struct file_cell cell = {&layout->pairs[i].rules[side],
+                                     &row->raw[i],
+                                     &row->canonical[i],
+                                     group->differs ? &other->raw[i] : NULL,
                                      group->differs ? &other->canonical[i] : NULL,
                                      is_guessed ? &layout->inference[side][i] : NULL,
                                      is_guessed ? &layout->inference[!side][i] : NULL};

@@ -7,9 +7,10 @@
 struct file_hints {
     bool has_escapes; /* it has backslashes, and each starts an escape */
     bool is_bare_tsv; /* tabs, and no backslash or quoting that rules a database's export out */
-    bool has_quoted_fields; /* if it is bare TSV */
+    bool has_quoted_fields;   /* if it is bare TSV */
+    bool may_be_copied_json;  /* JSON whose backslashes COPY may have doubled */
     bool has_doubtful_quotes; /* MySQL's, which may enclose a field or be part of it */
-    bool has_null_marker; /* so that empty text is the empty string */
+    bool has_null_marker;     /* so that empty text is the empty string */
     bool has_null_word; /* the named format is one in which NULL may be that word, or the text */
 };
 

@@ -3,12 +3,14 @@
 import csv
 import gzip
 import json
+import subprocess
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from tests.e2e.test_exports import reason
+from tests.support.engines.postgres import postgres_program
 from tests.support.program import diff, peak_megabytes
 
 
@@ -17,7 +19,7 @@ from tests.support.program import diff, peak_megabytes
 def test_a_json_number_has_a_point_whatever_the_strings_hold(write, flags, second):
     lines = write("a.jsonl", f'{{"id":1,"n":1.234,"s":"1,5"}}\n{{"id":2,"n":{second}}}\n')
     for number, counts in (("1234", {"changed": 1}), ("1.2340", {})):
-        other = write("b.csv", f'id,n,s\n1,{number},1.5\n2,2,\n')
+        other = write("b.csv", f"id,n,s\n1,{number},1.5\n2,2,\n")
         assert diff(lines, other, "--key", "id", *flags).counts == counts
 
 
@@ -71,6 +73,35 @@ def test_a_long_json_line_stays_within_memory(write):
 def test_a_table_in_one_json_document_is_not_a_row(write, document):
     outcome = diff(write("a.csv", "id,v\n1,x\n2,y\n"), write("b.json", json.dumps(document)))
     assert "line" in reason(outcome)
+
+
+def psql_to(path, postgres, command):
+    psql = [postgres_program("psql"), "-qXAt", "-c", command, postgres.url]
+    path.write_bytes(subprocess.check_output(psql))
+    return path
+
+
+def test_json_that_went_through_copy(postgres, tmp_path):
+    postgres.create("t", {"id": "integer", "v": "text"}, [(1, "C:\\temp"), (2, "a\nb")], ["id"])
+    copied = psql_to(tmp_path / "a.json", postgres, "COPY (SELECT to_json(t) FROM t) TO STDOUT")
+    plain = psql_to(tmp_path / "b.json", postgres, "SELECT to_json(t) FROM t")
+    assert "psql -At" in reason(diff(postgres, copied, "--table", "t"))
+    assert diff(postgres, copied, "--table", "t", "--file-format", "jsonl").result == "FAIL"
+    postgres.execute("DELETE FROM t")
+    script = tmp_path / "repair.sql"
+    assert "psql -At" in reason(diff(copied, postgres, "--table", "t", "--repair", script))
+    assert not script.exists() or "temp" not in script.read_text()
+    assert diff(plain, postgres, "--table", "t").counts == {"missing": 2}
+
+
+@pytest.mark.parametrize("document", ['"x"', "null"])
+def test_a_document_that_is_a_string_or_null(postgres, tmp_path, document):
+    postgres.execute(f"CREATE TABLE t AS SELECT 1 id, '{document}'::jsonb d")
+    flags = ("--table", "t", "--key", "id")
+    path = psql_to(tmp_path / "a.json", postgres, "SELECT to_json(t) FROM t")
+    assert "as text" in reason(diff(postgres, path, *flags))
+    psql_to(path, postgres, "SELECT json_build_object('id', id, 'd', d::text) FROM t")
+    assert diff(postgres, path, *flags).result == "PASS"
 
 
 def test_times_as_pandas_writes_them_to_json(write):
@@ -148,3 +179,11 @@ def test_what_a_folder_leaves_unread_is_said(write, folder, pattern):
     assert outcome.result == "PASS", outcome.out
     assert "_temporary" in outcome.out
     assert "the folders that name it too were not compared" in outcome.out
+
+
+def test_a_footer_that_would_outgrow_memory_is_refused(tmp_path):
+    table = pa.table({f"c{n}": range(100) for n in range(200)})
+    paths = [tmp_path / f"{name}.parquet" for name in "ab"]
+    pq.write_table(table, paths[0], row_group_size=1, write_statistics=False)
+    pq.write_table(table, paths[1])
+    assert "footer" in reason(diff(*paths, "--memory", "64MB"))

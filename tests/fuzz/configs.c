@@ -1,6 +1,7 @@
 /* The first line says whose configuration the rest is: "connector", "diff", "dvt" or "aws".
- * YAML must come back when it is written and read again, and so must properties when they are written as JSON.
- * DVT's validations run, on a SQLite file of our own and with no result handler. */
+ * YAML must come back when it is written and read again, and so must properties when they are
+ * written as JSON. DVT's validations run, on a SQLite file of our own and with no result handler.
+ */
 #include <sqlite3.h>
 #include <unistd.h>
 

@@ -151,7 +151,11 @@ static bool is_null_marker(const struct strings *markers, struct slice text)
 
 static void detect_escapes(struct file_source *file, struct slice rows)
 {
-    if (file->header.syntax.format == FORMAT_UNNAMED && !(file->marks & TEXT_HAS_PLAIN_BACKSLASH))
+    if (file->format || file->marks & TEXT_HAS_PLAIN_BACKSLASH)
+        return;
+    if (is_json_lines(file))
+        file->marks |= escapes_detect_doubled(rows);
+    else
         file->marks |=
             escapes_detect(rows, file->header.syntax.delimiter,
                            is_null_marker(file->settings->file.null_markers, slice_of("\\N")));

@@ -174,7 +174,8 @@ static bool is_within_quotes(struct quote_walk *walk, const char *place, char de
     for (; walk->at < place; walk->at++) {
         const char *at = walk->at;
         if (*at == '"' && !walk->is_inside)
-            walk->is_inside = at == walk->start || at[-1] == delimiter || at[-1] == '\n' || at[-1] == '\r';
+            walk->is_inside =
+                at == walk->start || at[-1] == delimiter || at[-1] == '\n' || at[-1] == '\r';
         else if (*at == '"' && at[1] == '"')
             walk->at++;
         else if (*at == '"')
@@ -200,6 +201,24 @@ unsigned escapes_detect(struct slice rows, char delimiter, bool skips_null)
             is_within_quotes(&walk, at, delimiter))
             return TEXT_HAS_PLAIN_BACKSLASH;
         marks |= at[1] == 'N' && skips_null ? 0 : TEXT_HAS_ESCAPE;
+    }
+    return marks;
+}
+
+unsigned escapes_detect_doubled(struct slice rows)
+{
+    unsigned marks = 0;
+    const char *end = rows.data + rows.length;
+    for (const char *at = rows.data; (at = memchr(at, '\\', (size_t)(end - at))); at += 2) {
+        if (end - at < 2 || at[1] != '\\')
+            return TEXT_HAS_PLAIN_BACKSLASH;
+        /* Undoubled, it would start no escape of JSON. */
+        struct slice rest = {at + 2, (size_t)(end - at - 2)};
+        if (take_text(&rest, "\\\\"))
+            at += 2;
+        else if (!take_one_of(&rest, "\"/bfnrtu"))
+            return TEXT_HAS_PLAIN_BACKSLASH;
+        marks = TEXT_HAS_ESCAPE;
     }
     return marks;
 }

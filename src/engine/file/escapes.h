@@ -22,3 +22,5 @@ enum text_mark {
 
 /* What the backslashes and quotes of whole rows show. \N counts for nothing if `skips_null`. */
 unsigned escapes_detect(struct slice rows, char delimiter, bool skips_null);
+/* The same for JSON, in which COPY leaves no backslash but doubled ones. */
+unsigned escapes_detect_doubled(struct slice rows);

@@ -6,9 +6,9 @@
 
 /* Starts zeroed, and is reused from line to line. */
 struct json_outline {
-    struct buffer text;   /* with [] for each nested value */
-    struct buffer nested; /* a slice of the line for each, in order */
-    size_t commas;        /* between the members */
+    struct buffer text;               /* with [] for each nested value */
+    struct buffer nested;             /* a slice of the line for each, in order */
+    size_t commas;                    /* between the members */
     struct buffer canonical, members; /* working space */
     struct arena numbers;
 };

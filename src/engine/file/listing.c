@@ -121,7 +121,8 @@ static bool add_entry(struct file_parts *parts, const char *path, size_t root_le
     char *state = mem_format("%llu %lld.%ld", (unsigned long long)file.st_ino,
                              (long long)file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
     return add_part(
-        parts, (struct file_part){mem_string(path), root_length, (long long)file.st_size, state, false},
+        parts,
+        (struct file_part){mem_string(path), root_length, (long long)file.st_size, state, false},
         err);
 }
 

@@ -8,9 +8,9 @@ struct file_parts {
         char *path;
         size_t root_length; /* the folders in the rest of the path may name columns */
         long long bytes;
-        char *state; /* differs after any write; as a `snapshot`, it opens an object as listed */
+        char *state;   /* differs after any write; as a `snapshot`, it opens an object as listed */
         bool is_empty; /* once unpacked; describing the parts sets it */
-    } *items;        /* in the order of their paths */
+    } *items;          /* in the order of their paths */
     size_t count;
     struct strings hidden; /* passed over, and not known to be markers */
     unsigned stall_seconds;

@@ -196,6 +196,7 @@ struct file_hints file_source_hints(const struct source *source)
         .has_escapes = is_open && file->marks & TEXT_HAS_ESCAPE,
         .is_bare_tsv = is_open && syntax.delimiter == '\t' && !file->header.has_quoted_names,
         .has_quoted_fields = is_open && file->marks & TEXT_HAS_QUOTED_FIELD,
+        .may_be_copied_json = syntax.format == FORMAT_JSON_LINES && file->marks == TEXT_HAS_ESCAPE,
         .has_doubtful_quotes = syntax.has_doubtful_quotes,
         .has_null_marker = syntax_has_escapes(syntax) || syntax.format == FORMAT_JSON_LINES,
         .has_null_word = syntax.format == FORMAT_OUTFILE && !syntax.is_enclosed};

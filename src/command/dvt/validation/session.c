@@ -185,6 +185,13 @@ static void doubt_unnamed_exports(const struct validation *validation)
                                    "export with escapes; save its connection with --file-format "
                                    "pg-text, mysql or csv",
                                    table->name);
+        if (hints.may_be_copied_json)
+            table_result_add_doubt(
+                validation->table_result, TABLE_DOUBT_INVALID,
+                "%s may have been written by COPY, which doubles the backslashes "
+                "of JSON; export it with psql -At, or else save its connection "
+                "with --file-format jsonl",
+                table->name);
     }
 }
 

@@ -9,7 +9,9 @@
 #include "base/text.h"
 #include "engine/file/parquet/internal.h"
 
-enum { MAGIC_BYTES = 4, LEAST_BYTES = 12, FOOTER_SHARE = 4 };
+enum { MAGIC_BYTES = 4, LEAST_BYTES = 12, FOOTER_SHARE = 10 };
+/* Once Arrow has read it, a footer takes about this many times its size. */
+enum { FOOTER_GROWTH = 16 };
 
 struct parquet_tail {
     uint32_t footer_length;
@@ -131,6 +133,7 @@ static bool check_tail(struct parquet_file *file, struct error *err)
                          "export it again, and if it is packed, unpack it");
     if (tail.magic[3] == 'E')
         return parquet_failed(file, ENOTSUP, "", err);
+    file->footer_memory = FOOTER_GROWTH * (size_t)tail.footer_length;
     size_t limit = parquet_memory(file->settings) / FOOTER_SHARE;
     return tail.footer_length <= limit ||
            error_set(err, ERROR_READ, "the Parquet footer is larger than %s bytes; raise --memory",
@@ -205,5 +208,5 @@ void parquet_close(struct parquet_file *file)
 
 size_t parquet_memory_wanted(const struct parquet_file *file)
 {
-    return file->memory_wanted + (2 << 20);
+    return file->memory_wanted + file->footer_memory + (2 << 20);
 }

@@ -9,7 +9,7 @@ struct parquet_file {
     struct parquet_reader *reader;
     struct file_bytes *bytes;
     const struct source_settings *settings;
-    size_t memory, memory_wanted;
+    size_t memory, memory_wanted, footer_memory;
     uint64_t rows;
     struct arena arena;
     struct arrow_field row;    /* a struct of the columns */
