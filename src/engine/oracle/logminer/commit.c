@@ -6,6 +6,7 @@
 #include "engine/oracle/logminer/records/losses.h"
 #include "engine/oracle/logminer/redo/literal.h"
 #include "engine/oracle/logminer/row_builder.h"
+#include "engine/oracle/logminer/taken_keys.h"
 
 struct commit_job {
     struct miner *miner;
@@ -17,6 +18,7 @@ struct commit_job {
     uint64_t entry_index;
     uint64_t skipped; /* those that an earlier run published */
     struct row_builder builders[2], *pending, *next;
+    struct taken_keys taken_keys;
     bool has_given_up_unnamed; /* snapshots make up for the rows of no known table */
     bool has_altered, has_published;
     /* The oldest entry with a dictionary mismatch, preferring one mined with the online catalogue.
@@ -143,6 +145,31 @@ static bool publish(struct commit_job *job, const struct mined_table *table,
            error_wrap(err, "%s, at SCN %" PRIu64, change->version->table->name, row->scn);
 }
 
+/* Changes that an earlier run published are noted too. */
+static bool note_keys(struct commit_job *job, struct error *err)
+{
+    const struct row_builder *builder = job->pending;
+    if (builder->is_lob_only || builder->table->snapshot == STAGE_DUE)
+        return true;
+    struct row_change change = row_builder_change(builder, job->miner);
+    return taken_keys_note(&job->taken_keys, builder->table, &change, builder->row_id) ||
+           snapshot_plan(job->miner, builder->table, job->commit->scn,
+                         "two of its rows may have had one key within a transaction", err);
+}
+
+/* They are numbered after the transaction's entries. */
+static bool publish_displaced_rows(struct commit_job *job, struct error *err)
+{
+    struct row_change change;
+    for (const struct mined_table *table;
+         (table = taken_keys_next_displaced(&job->taken_keys, &job->miner->catalog, &change));) {
+        job->origin.index = job->entry_index++;
+        if (!publish(job, table, &change, job->commit, "", err))
+            return false;
+    }
+    return true;
+}
+
 static bool flush(struct commit_job *job, struct error *err)
 {
     struct row_builder *builder = job->pending;
@@ -156,6 +183,7 @@ static bool flush(struct commit_job *job, struct error *err)
     }
     ok = ok && (is_skipped ||
                 row_builder_finish(builder, miner, job->facts, job->commit->scn, &is_skipped, err));
+    ok = ok && note_keys(job, err);
     if (ok && !is_skipped) {
         struct row_change change = row_builder_change(builder, miner);
         ok = publish(job, builder->table, &change, &builder->row, builder->row_id, err);
@@ -289,7 +317,7 @@ static bool replay(struct commit_job *job, struct transaction *transaction, bool
     struct miner *miner = job->miner;
     for (struct slice entry; transaction_replay(transaction, &entry, err); job->entry_index++) {
         if (!entry.data)
-            return flush(job, err);
+            return flush(job, err) && publish_displaced_rows(job, err);
         struct entry_head head;
         struct redo_row row;
         memcpy(&head, entry.data, sizeof head);
@@ -344,5 +372,6 @@ bool commit_publish(struct miner *miner, struct transaction *transaction,
     miner->base.behind_since = job.origin.commit_time;
     row_builder_free(&job.builders[0]);
     row_builder_free(&job.builders[1]);
+    taken_keys_free(&job.taken_keys);
     return ok;
 }
