@@ -24,6 +24,15 @@ def view(name, headings):
     return lambda rows: VIEWS.setdefault(name, (columns, rows))
 
 
+@view("V$SESSION", "SID# AUDSID# STATUS STATE EVENT")
+def sessions(session):
+    for each in session.instance.sessions:
+        if each.container == session.container:
+            event = each.event if each.is_active else "SQL*Net message from client"
+            status = "ACTIVE" if each.is_active else "INACTIVE"
+            yield each.sid, 1000 + each.sid, status, "WAITING", event
+
+
 def find(session, name):
     if name[-1] not in VIEWS or name[:-1] not in ((), ("SYS",)):
         return None

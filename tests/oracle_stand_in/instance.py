@@ -117,6 +117,7 @@ class Instance:
         self.rowids = itertools.count(81234 << 72 | 4 << 54)
         self.cues = []
         self.statements = []  # (SQL, parameters) of all that came through ODBC
+        self.sessions = []  # those that came through ODBC
         self.logins = []  # the settings of each connection string
         self.ignores_nls_lang = False
         self.charset = "AL32UTF8"

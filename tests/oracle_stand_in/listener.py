@@ -46,7 +46,7 @@ class Connection(socketserver.StreamRequestHandler):
             try:
                 if self.is_lost:
                     raise OraError(3114, "not connected to ORACLE")
-                with self.session.instance.lock if self.session else threading.Lock():
+                with self.working() if self.session else contextlib.nullcontext():
                     reply = [0, *getattr(self, action)(*fields)]
             except OraError as error:
                 self.is_lost |= error.code in ENDS_THE_SESSION
@@ -54,6 +54,15 @@ class Connection(socketserver.StreamRequestHandler):
             except Exception:
                 reply = [600, "ORA-00600: internal error: " + traceback.format_exc()[-900:]]
             self.wfile.write(self.message(reply))
+
+    @contextlib.contextmanager
+    def working(self):
+        with self.session.instance.lock:
+            self.session.is_active = True
+            try:
+                yield
+            finally:
+                self.session.is_active = False
 
     def message(self, reply):
         return struct.pack("i", len(reply)) + b"".join(map(self.packed, reply))
@@ -88,6 +97,9 @@ class Connection(socketserver.StreamRequestHandler):
         if (nls_lang or "").endswith(".AL32UTF8") and not instance.ignores_nls_lang:
             self.encoding = "utf-8"
         self.session = Session(instance, user)
+        with instance.lock:
+            instance.sessions.append(self.session)
+            self.session.sid = len(instance.sessions)
         return [f"{instance.version}.00.0000"]
 
     def act(self, cue):

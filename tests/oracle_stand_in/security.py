@@ -59,4 +59,4 @@ def database_parameters(session):
 
 @view("V$SESSION_CONNECT_INFO", "SID CLIENT_CHARSET")
 def connection(session):
-    return [("1", "US7ASCII" if session.instance.ignores_nls_lang else "AL32UTF8")]
+    return [(str(session.sid), "US7ASCII" if session.instance.ignores_nls_lang else "AL32UTF8")]

@@ -30,6 +30,7 @@ PLAIN_SETTINGS = {"NLS_NUMERIC_CHARACTERS": ".,", "NLS_SORT": "BINARY", "NLS_COM
 class Session(Definitions):
     holds_redo = undoes_lobs_apart = False  # see Transaction
     sees_archived_rows = False
+    sid, is_active, event = 0, False, "db file scattered read"
     hides_sequence = hides_rollback = True
 
     def __init__(self, instance, user, settings=None):
@@ -63,7 +64,8 @@ class Session(Definitions):
             return self.prepare(sql)[1]()
 
     def context(self, namespace, name):
-        known = {"CURRENT_SCHEMA": self.schema, "SESSION_USER": self.user, "SID": "1"}
+        known = {"CURRENT_SCHEMA": self.schema, "SESSION_USER": self.user, "INSTANCE": "1"}
+        known |= {"SID": str(self.sid), "SESSIONID": str(1000 + self.sid)}
         known["CON_NAME"] = self.container
         known |= {"SERVER_HOST": "stand-in", "DB_UNIQUE_NAME": f"DB{id(self.instance)}"}
         if self.instance.version >= 12:

@@ -98,6 +98,7 @@ static void *watch_calls(void *context)
         if (call % 2 == 0 || !call_stalls(watchdog, call, &activity))
             continue;
         stall_report(&activity, watchdog->watch.seconds, &watchdog->stall);
+        watchdog->stall.retryable = true; /* by a source that can log in to the same snapshot */
         watchdog->has_stalled = true;
         shutdown(watchdog->socket, SHUT_RDWR);
         break;

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/threads.h"
-#include "engine/oracle/driver.h"
+#include "engine/oracle/activity.h"
 #include "engine/oracle/policies.h"
 #include "net/url.h"
 
@@ -183,11 +183,7 @@ static bool read_endpoint(struct oracle_source *source, const struct source_sett
 
 static bool enter_container(struct oracle_source *source, struct error *err)
 {
-    struct buffer sql = {0};
-    buffer_add_text(&sql, "ALTER SESSION SET CONTAINER=");
-    sql_add_name(&sql, source->container);
-    bool ok = odbc_run(&source->base.link, buffer_text(&sql), err);
-    buffer_free(&sql);
+    bool ok = oracle_enter_container(source, &source->base.link, err);
     if (!ok && oracle_error_code(err) == ORA_NO_PRIVILEGE)
         error_suffix(err, "as a DBA, run: GRANT SET CONTAINER TO %s CONTAINER=ALL", source->user);
     return ok;
@@ -224,9 +220,9 @@ static bool log_in(struct oracle_source *source, struct error *err)
         source->engine = oracle_odbc_dialect(source->version);
     }
     free(version);
-    if ((source->user || learn_user(source, err)) &&
-        (!source->container || enter_container(source, err)) &&
-        odbc_set_up_session(&source->base, err) && oracle_learn_charset(source, err))
+    if ((source->user || learn_user(source, err)) && enter_container(source, err) &&
+        oracle_watch_session(source, err) && odbc_set_up_session(&source->base, err) &&
+        oracle_learn_charset(source, err))
         return true;
     odbc_disconnect(link); /* nothing may be read in a session that is half set up */
     return false;

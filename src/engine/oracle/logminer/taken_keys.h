@@ -1,6 +1,7 @@
 /* Oracle checks a key at the end of a statement, or if it is deferred at the commit. Until then two
  * rows may have it, as in SET id = id + 1. The delete of the row that gives it up removes the other
- * from a compacted topic too. So a transaction's rows that took a key are kept, to be sent again. */
+ * from a compacted topic too. So a transaction's rows that took a key are kept, to be sent again.
+ */
 #pragma once
 
 #include "cdc/encoder.h"
