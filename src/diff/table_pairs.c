@@ -205,11 +205,13 @@ static void name_pair(const struct pairing *pairing, struct table_pair *pair)
 
 static bool split_names(const struct table *named, struct table *file, struct error *err)
 {
-    if (!file->file.has_no_names || named->file.has_no_names)
+    if (!file->file.has_no_names)
         return true;
     /* An empty export has no fields to count. */
     for (size_t i = file->column_count ? named->column_count : 0; i < named->column_count; i++)
-        table_add_column(file, "", "text");
+        table_add_column(file, named->columns[i].name, "text");
+    if (named->file.has_no_names)
+        return true;
     if (file->column_count != named->column_count)
         return error_set(err, ERROR_USAGE,
                          "%s has %zu field%s and no header, and %s has %zu column%s; give the file "

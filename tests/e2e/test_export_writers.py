@@ -141,6 +141,7 @@ def test_the_export_of_an_empty_table(write):
     flags = (write("t.txt", ""), "--target-file-format", "mysql", "--target-no-header")
     assert diff(write("a.csv", "id,v\n"), *flags).result == "PASS"
     assert diff(write("b.csv", "id,v\n1,x\n"), *flags, "--key", "id").counts == {"missing": 1}
+    assert diff(flags[0], write("c.csv", "1,x\n"), "--no-header").counts == {"extra": 1}
 
 
 @pytest.mark.parametrize(
