@@ -124,15 +124,23 @@ static void track_order(struct replay *replay, struct history *history,
     history->highest = id_of(entry);
 }
 
+/* Whether the stored row has had the change already. */
+static bool repeats_stored(const struct replay *replay, const struct topic_entry *entry)
+{
+    return entry->order.major && order_compare(entry->order, replay->key.stored_order) <= 0;
+}
+
 /* Puts a row in `history`, with its placeholders replaced from `older` or, for the new half of a
- * key change, by a reference to the old half's row. */
+ * key change, by a reference to the old half's row. That row is gone once both halves are stored,
+ * so a half that is sent again keeps the values that it got then. */
 static void fill_placeholders(struct replay *replay, struct history *history,
                               const struct topic_entry *entry, const struct history *older)
 {
     size_t count = replay->materializer->column_count;
     char reference[1 + sizeof entry->identity] = {MARK_OLD_ROW};
     memcpy(reference + 1, &entry->identity, sizeof entry->identity);
-    bool is_create = entry->operation == OPERATION_CREATE;
+    bool is_create =
+        entry->operation == OPERATION_CREATE && !(older->has_row && repeats_stored(replay, entry));
     bool has_older = !is_create && older->has_row;
     cells_unpack(entry->cells.data, replay->cells, count);
     if (has_older)
@@ -234,8 +242,9 @@ static bool apply_keyed(struct replay *replay, const struct topic_entry *entry, 
     if (materializer->kind == VIEW_SINK && !versions_add(replay, history, entry, err))
         return false;
     bool is_removal = operation_removes_row(entry->operation);
+    bool is_stored_again = !is_new && repeats_stored(replay, entry);
     if (is_removal && history->has_row && materializer->key_changes &&
-        entry->flags & ENTRY_MAY_CHANGE_KEY &&
+        entry->flags & ENTRY_MAY_CHANGE_KEY && !is_stored_again &&
         !key_change_save_old_row(materializer, entry, buffer_slice(&history->cells), err))
         return false;
     replay->counters[COUNT_PLACEHOLDERS] += !is_removal && entry->flags & ENTRY_HAS_PLACEHOLDERS;
@@ -277,8 +286,7 @@ static bool repeats_stored_change(struct replay *replay, const struct topic_entr
     struct change_order forgotten = {view->forgotten.major, view->forgotten.minor + 1};
     if (!replay_is_before(view, entry, key->is_stored ? key->stored_order : forgotten))
         return false;
-    if (!key->is_stored || !(entry->flags & ENTRY_IS_EXACT))
-        key->doubt = DOUBT_COPIES;
+    key->doubt = DOUBT_COPIES;
     if (!replay->named.length)
         keep_cells(&replay->named, entry->cells);
     replay->counters[COUNT_REPLAYED] += !(entry->flags & ENTRY_IS_FIRST_HALF);

@@ -163,6 +163,9 @@ static void load_history(struct replay *replay, const struct stored_key *key,
     history->follows_foreign_delete = truths & FOLLOWS_FOREIGN_DELETE;
     history->was_shared = truths & WAS_SHARED;
     history->doubt = (enum doubt)numbers[STORED_DOUBT];
+    if (history->doubt == DOUBT_INCREMENTAL_SNAPSHOT &&
+        last->order.major < replay->materializer->last_change.major)
+        history->doubt = DOUBT_NONE;
     history->behind = numbers[STORED_BEHIND];
     history->shared_in = numbers[STORED_SHARED_IN];
     history->created_image = numbers[STORED_CREATED_IMAGE];

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.e2e.verify.chain import TOPIC, Chain
-from tests.e2e.verify.records import assert_inconclusive
+from tests.e2e.verify.records import PLACEHOLDER, assert_inconclusive, committed
 from tests.support.apply import apply
 from tests.support.rounds import blames, origins
 from tests.support.sizes import sized
@@ -160,6 +160,21 @@ def test_a_row_with_no_key_is_not_doubled_by_a_replay_of_stored_records(
     assert read(chain.verify(stored=True, target=False)) == 3
     chain.delete(3)
     assert read(chain.verify(stored=True, target=False)) == 1
+
+
+def test_a_large_value_outlasts_a_replay_of_stored_key_changes(chain, log):
+    def move(old, new, scn):
+        source = committed(scn, event_index=0)
+        log.change("d", {"id": old, "v": PLACEHOLDER}, source, topic=TOPIC)
+        log.change("c", {"id": new, "v": PLACEHOLDER}, source, topic=TOPIC)
+
+    chain.put(3, "large")
+    chain.history[9] = {9: "large", 3: "another"}
+    for count in (6, 5):
+        move(3, 6, 2)
+        move(6, 9, 3)
+        log.change("c", {"id": 3, "v": "another"}, committed(4, event_index=0), topic=TOPIC)
+        assert read(chain.verify(stored=True, target=False, scn=9)) == count
 
 
 @pytest.mark.parametrize("key", [("id",), ()])
