@@ -43,6 +43,8 @@ struct pushdown_sql {
     const char *run;      /* a small whole number divided by PUSHDOWN_RUN, rounded down */
 
     /* All of these are optional. */
+    /* The pattern that turns a text into its UTF-8, if the digest takes bytes. */
+    const char *(*utf8)(const struct table *table);
     const char *unmerged; /* ends a subquery whose columns must be computed only once */
     size_t longest_join;  /* more texts are joined in nested steps, so a join must never be NULL */
     size_t longest_list;  /* for IN */

@@ -288,10 +288,17 @@ static bool check_side(struct pushdown *pushdown, enum side side, uint64_t resto
     return false;
 }
 
-static bool is_broken(const struct plan *plan)
+/* After a failed read. If the fault is not in our SQL, the scan of the whole table meets it too. */
+static bool stream_instead(struct pushdown *pushdown, const char *step, struct error *err)
 {
-    return source_is_broken(plan->tables[SOURCE]->source) ||
-           source_is_broken(plan->tables[TARGET]->source);
+    struct table *const *tables = pushdown->choice.spelling.layout->plan->tables;
+    if (source_is_broken(tables[SOURCE]->source) || source_is_broken(tables[TARGET]->source)) {
+        err->kind = ERROR_READ;
+        return false;
+    }
+    error_drop_advice(err);
+    pushdown_add_reason(&pushdown->choice, "%s failed: %s", step, err->text);
+    return true;
 }
 
 static bool compare_buckets(struct pushdown *pushdown, struct layout *layout, bool *is_done,
@@ -310,16 +317,8 @@ static bool compare_buckets(struct pushdown *pushdown, struct layout *layout, bo
         layout->plan->progress->stage = "hashing";
     if (!spelling_draw_salt(&pushdown->choice.spelling, err))
         return false;
-    if (!parallel_run(&(struct parallel){.work = sum_side, .context = pushdown}, 2, err)) {
-        if (is_broken(layout->plan)) {
-            err->kind = ERROR_READ;
-            return false;
-        }
-        /* If the fault is not in our SQL, the scan will meet it too. */
-        error_drop_advice(err);
-        pushdown_add_reason(&pushdown->choice, "hashing failed: %s", err->text);
-        return true;
-    }
+    if (!parallel_run(&(struct parallel){.work = sum_side, .context = pushdown}, 2, err))
+        return stream_instead(pushdown, "hashing", err);
     choose_buckets(pushdown);
     if (pushdown->differing > count / 2) {
         pushdown_add_reason(&pushdown->choice, "most buckets differ");
@@ -327,7 +326,7 @@ static bool compare_buckets(struct pushdown *pushdown, struct layout *layout, bo
     }
     uint64_t restored_blanks[2];
     if (!stream_buckets(pushdown, layout, restored_blanks, err))
-        return false;
+        return stream_instead(pushdown, "reading the chosen buckets", err);
     *is_done = check_side(pushdown, SOURCE, restored_blanks[SOURCE]) &&
                check_side(pushdown, TARGET, restored_blanks[TARGET]);
     return true;

@@ -142,7 +142,10 @@ static const char *digest_of_fields(struct query_writer *writer, size_t fields)
         count -= longest - 1;
         texts[count - 1] = join(writer, &texts[count - 1], longest);
     }
-    return fill(writer, writer->sql->digest, join(writer, texts, count));
+    const char *row = join(writer, texts, count);
+    if (writer->sql->utf8)
+        row = fill(writer, writer->sql->utf8(writer->table), row);
+    return fill(writer, writer->sql->digest, row);
 }
 
 /* A NULL would drop out of a sum. In its place goes a number that differs between the sides. */

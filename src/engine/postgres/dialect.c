@@ -186,7 +186,7 @@ const struct sql_dialect postgres_dialect = {
     .commit = "COMMIT;",
     .insert_option = "OVERRIDING SYSTEM VALUE",
     .has_exact_modulo = true,
-    .text_digest = {"('x' || left(encode(sha256(convert_to(rtrim(format('%s', ",
+    .text_digest = {"('x' || left(encode(sha256(convert_to(rtrim(pg_catalog.format('%s', ",
                     ")), 'UTF8')), 'hex'), 7))::bit(28)::int"},
     .orders_uuids_as_bytes = true,
     .functions = {.count = "COUNT(@)",

@@ -100,7 +100,8 @@ void postgres_classify(struct column *column, Oid type, int modifier, bool is_ar
         column->code = WIRE_PRINTED;
 }
 
-/* A cast to text is not always what the type prints, and IS NULL is true of a row of NULLs. */
+/* A cast to text is not always what the type prints, and IS NULL is true of a row of NULLs. A
+ * database's own function of the same name would be chosen if it took the column's very type. */
 void postgres_add_selected(struct buffer *out, const struct column *column)
 {
     /* xml prints itself without its declaration, which is part of the stored value. */
@@ -111,9 +112,9 @@ void postgres_add_selected(struct buffer *out, const struct column *column)
     }
     bool is_printed = column->code <= WIRE_PRINTED_INDEXED;
     if (is_printed) {
-        buffer_add_text(out, "CASE WHEN num_nulls(");
+        buffer_add_text(out, "CASE WHEN pg_catalog.num_nulls(");
         sql_add_name(out, column->name);
-        buffer_add_text(out, ") = 0 THEN format('%s', ");
+        buffer_add_text(out, ") = 0 THEN pg_catalog.format('%s', ");
     }
     sql_add_name(out, column->name);
     if (column->type.is_money)

@@ -166,7 +166,7 @@ def test_keys_that_only_the_rules_make_equal_are_found(new_database):
 def test_a_server_that_hashes_wrongly_costs_only_time(changed):
     for database in changed:
         database.execute(
-            "CREATE FUNCTION trim_scale(numeric) RETURNS numeric RETURN 0;"
+            "CREATE FUNCTION sha256(bytea) RETURNS bytea RETURN pg_catalog.sha256('');"
             f"ALTER DATABASE {database.name} SET search_path = public, pg_catalog"
         )
     outcome = pushed_down(*changed, hashed=[])

@@ -9,6 +9,7 @@ import pytest
 from tests.e2e.pushdown.values import MYSQL, POSTGRES
 from tests.e2e.test_conformance import VALUES
 from tests.support.engines import KINDS
+from tests.support.program import diff
 from tests.support.pushdown import APART, fill, near_misses, pushed_down
 from tests.support.sizes import sized
 
@@ -79,6 +80,20 @@ def test_repeated_rows_on_servers_that_enforce_no_key(new_database, engine, flag
     target.create("t", {"id": "integer", "name": "text"}, [*rows, rows[3]])
     outcome = pushed_down(source, target, "--table", "t", *flags, sides="source")
     assert outcome.counts == ({"missing": 1} if "--no-key" in flags else {"duplicated": 2})
+
+
+def test_bigquerys_instants_are_spelled_in_utc(new_database):
+    """The emulator has no default zone to set, so only the query shows that none is used."""
+    source, target = new_database("bigquery"), new_database("postgres")
+    rows = [[0, "2025-04-07 10:00:00"], [APART, "2025-01-01 23:00:10.000001"]]
+    fields = [{"name": "id", "type": "INTEGER"}, {"name": "at", "type": "TIMESTAMP"}]
+    source.create_from_fields("t", fields, rows)
+    target.execute("CREATE TABLE t (id bigint PRIMARY KEY, at timestamptz)")
+    for row in rows:
+        target.execute("INSERT INTO t VALUES (%s, %s)", row)
+    outcome = pushed_down(source, target, "--table", "t")
+    assert (outcome.result, outcome.table["pushdown"]["differing_buckets"]) == ("PASS", 0)
+    assert "'UTC'" in diff(source, target, "--table", "t", "--pushdown", "source", "--dry-run").out
 
 
 def test_oracles_own_types(new_database):
