@@ -259,7 +259,9 @@ static enum apply_step take_keyed(struct record_job *job, bool may_wait, struct 
     }
     bool repeats_position =
         order_compare(change->position.order, partition->progress.last.order) == 0;
-    bool is_first_copy = verdict == ORDER_NEW && (half || !repeats_position);
+    /* Confluent's connector gives both halves of a key change one SCN, and marks neither. */
+    bool may_be_half = half || (change->format == FORMAT_CONFLUENT && !change->has_id);
+    bool is_first_copy = verdict == ORDER_NEW && (may_be_half || !repeats_position);
     partition_note(partition, change, half);
     add_to_history(job);
     if (was_taken(job))

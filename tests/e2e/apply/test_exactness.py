@@ -141,6 +141,29 @@ def test_a_deferrable_key(topics, target, values, cuts):
     assert_both(topics, target, list(enumerate(values, 1)))
 
 
+@pytest.mark.parametrize("cuts", [False, True])
+@pytest.mark.parametrize("step", [0, 1], ids=["one scn", "an scn each"])
+def test_shifted_keys_from_confluents_connector(topics, sqlite, step, cuts):
+    """A key change is a delete, a tombstone and an insert, all at one SCN."""
+    topics.config = FLAT | {"output.commit.scn.field": "commit_scn"}
+    fields = {"ID": "int32", "V": "string", "commit_scn": "string"}
+
+    def send(op, number, text, scn, commit):
+        row = op and {"ID": number, "V": text, "commit_scn": str(commit)}
+        flat(topics, op, {"schema": {"type": "int32"}, "payload": number}, row, fields, scn)
+
+    for number, text in enumerate("abc"):
+        send("R", number, text, 10, 10)
+    topics.apply(sqlite)
+    for number, text in enumerate("abc"):
+        for op, key in [("D", number), (None, number), ("I", number + 1)]:
+            send(op, key, text, 20 + step * number, 30)
+        if cuts:
+            topics.apply(sqlite)
+    topics.apply(sqlite)
+    topics.assert_rows(sqlite, list(enumerate("abc", 1)), columns=["ID", "V"])
+
+
 @pytest.mark.parametrize("deleted", ["old", "new"])
 def test_an_insert_before_the_delete_that_frees_its_key(topics, sqlite, deleted):
     topics.change("c", {"id": 1, "v": "old"})
