@@ -1,8 +1,10 @@
 #include "diff/table_pairs.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/random.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "compare/expressions.h"
@@ -32,11 +34,9 @@ void pairing_begin(struct pairing *pairing, struct run *run, struct source *cons
                    const struct source_settings opened_with[2])
 {
     pairing->run = run;
-    unsigned long long numbers[2];
     char *marks[2], *identities[2];
-    arc4random_buf(numbers, sizeof numbers);
     EACH_SIDE (side)
-        marks[side] = mem_format("cutover_%016llx", numbers[side]);
+        marks[side] = mem_format("cutover_%016" PRIx64, random_number());
     EACH_SIDE (side) {
         pairing->sources[side] = sources[side];
         identities[side] =

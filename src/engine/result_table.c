@@ -1,8 +1,7 @@
 #include "engine/result_table.h"
 
-#include <sys/random.h>
 
-#include "base/process.h"
+#include "base/random.h"
 #include "value/value.h"
 
 const char *const result_field_names[] = {
@@ -31,8 +30,7 @@ const char *const result_field_names[] = {
 void result_new_id(char id[37])
 {
     unsigned char bytes[16];
-    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
-        process_abandon("the system gives no random numbers");
+    random_bytes(bytes, sizeof bytes);
     bytes[6] = 0x40 | (bytes[6] & 0x0f);
     bytes[8] = 0x80 | (bytes[8] & 0x3f);
     struct buffer text = {0};

@@ -1,11 +1,10 @@
 #include <inttypes.h>
 #include <math.h>
-#include <openssl/rand.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/codec.h"
-#include "base/process.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "engine/bigquery/client.h"
@@ -16,8 +15,7 @@ enum { JOB_TRIES = 4, LONGEST_POLL_SECONDS = 2 };
 char *bigquery_unique_name(void)
 {
     unsigned char bytes[16];
-    if (RAND_bytes(bytes, sizeof bytes) != 1)
-        process_abandon("cutover: the system gives no random numbers\n");
+    random_bytes(bytes, sizeof bytes);
     struct buffer name = {0};
     buffer_add_text(&name, "cutover_");
     hex_encode(&name, (struct slice){(const char *)bytes, sizeof bytes});

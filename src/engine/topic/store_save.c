@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/random.h"
 #include "engine/topic/store.h"
 
 enum {
@@ -76,7 +77,7 @@ static bool write_file(struct store_save *save, struct error *err)
     file->number = !file->number;
     char *path = store_path(save->store, save->level, file->number);
     written->descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, FILE_PRIVATE);
-    written->id = arc4random();
+    written->id = (uint32_t)random_number();
     bool ok = written->descriptor >= 0 || cannot_write(path, err);
     for (size_t shard = 0; ok && shard < SHARD_LIMIT; shard++) {
         ok = write_shard(save, shard, err);
