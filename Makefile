@@ -14,8 +14,8 @@ TOGETHER := --no-print-directory --jobs=4
 # Without cached bytecode, each worker would compile every Python module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: all packages test-packages sanitized demo demo-cdc check test lint format bench deb install clean
-.PHONY: fuzzers fuzz threaded minimal races sweep test-airflow test-long kafka-jars
+.PHONY: all packages test-packages sanitized demo demo-cdc check test lint format bench deb wheel install clean
+.PHONY: fuzzers fuzz threaded minimal races sweep test-airflow test-long long-packages kafka-jars
 
 all: packages
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING > /dev/null
@@ -81,7 +81,10 @@ test: test-packages
 	$(PYTEST) --durations=20 $(ONLY)
 
 test-long: export CUTOVER_TEST_LONG := 1
-test-long: test
+test-long: long-packages test
+
+long-packages:
+	@scripts/install-packages long
 
 test-airflow: sanitized env-venv env-airflow
 	$(VENV)/bin/mypy --python-executable build-airflow/bin/python --cache-dir build-airflow/mypy deploy
@@ -111,8 +114,13 @@ bench: all env-venv
 deb: all
 	cpack --config $(BUILD)/CPackConfig.cmake
 
+wheel:
+	@scripts/install-packages build wheel
+	@scripts/python-env wheel
+	@build-wheel/bin/python -m python.manylinux
+
 install: all
 	cmake --install $(BUILD)
 
 clean:
-	rm -rf build build-*
+	rm -rf build build-* dist

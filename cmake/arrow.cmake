@@ -1,7 +1,7 @@
 # Defines the target arrow_libraries: the system's Apache Arrow, else the one in its makers' wheel.
 # With neither, it only warns.
 pkg_check_modules(system_arrow QUIET IMPORTED_TARGET parquet>=25 arrow)
-if(system_arrow_FOUND)
+if(system_arrow_FOUND AND NOT CUTOVER_ARROW_RUNPATH)
   add_library(arrow_libraries ALIAS PkgConfig::system_arrow)
   return()
 endif()

@@ -186,6 +186,9 @@ void http_curl_set_connection(CURL *curl, const struct http_request *request)
         curl_easy_setopt(curl, CURLOPT_USERNAME, request->user);
         curl_easy_setopt(curl, CURLOPT_PASSWORD, request->password ? request->password : "");
     }
+    /* libcurl knows only where the system that built it keeps its authorities. */
+    if (http_variable("SSL_CERT_FILE"))
+        curl_easy_setopt(curl, CURLOPT_CAINFO, http_variable("SSL_CERT_FILE"));
     if (request->tls.ca_file) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, request->tls.ca_file);
         curl_easy_setopt(curl, CURLOPT_CAPATH, (char *)NULL);

@@ -1,6 +1,8 @@
 #include "value/zone_rules.h"
 
 #include <cctz/time_zone.h>
+#include <cstdlib>
+#include <string>
 
 struct zone_rules {
     cctz::time_zone zone;
@@ -9,7 +11,12 @@ struct zone_rules {
 zone_rules *zone_rules_load(const char *name)
 {
     cctz::time_zone zone;
-    return cctz::load_time_zone(name, &zone) ? new zone_rules{zone} : nullptr;
+    if (cctz::load_time_zone(name, &zone))
+        return new zone_rules{zone};
+    /* The wheel's own zones, for a system that has none, or lacks older names like US/Pacific. */
+    const char *extra = std::getenv("CUTOVER_EXTRA_TZDIR");
+    bool is_found = extra && cctz::load_time_zone(std::string(extra) + "/" + name, &zone);
+    return is_found ? new zone_rules{zone} : nullptr;
 }
 
 void zone_rules_free(zone_rules *rules)

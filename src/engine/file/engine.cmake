@@ -1,7 +1,7 @@
 # Parquet's plug-in, which alone links Apache Arrow. The program is the same with and without it.
 option(CUTOVER_WITH_PARQUET "Build the Parquet plug-in" ON)
 set(CUTOVER_ARROW_RUNPATH "" CACHE STRING
-    "Where the installed plug-in finds Arrow, such as $ORIGIN/../pyarrow; if empty, beside it")
+    "Where the installed plug-in finds the pinned pyarrow; if empty, Arrow is installed too")
 set(plugin_source ${CMAKE_CURRENT_LIST_DIR}/parquet/plugin.cpp)
 list(REMOVE_ITEM sources ${plugin_source})
 

@@ -44,8 +44,9 @@ static void load_plugin(void)
             plugin = library ? dlsym(library, PARQUET_PLUGIN_SYMBOL) : NULL;
             if (!plugin)
                 error_fill(&load_failure, ERROR_SETUP,
-                           "the Parquet plug-in cannot be loaded: %s; install the Apache Arrow "
-                           "that it was built with, or build it again",
+                           "the Parquet plug-in cannot be loaded: %s; if pip installed cutover, "
+                           "install it again with the extra [parquet]; otherwise install the "
+                           "Apache Arrow that it was built with",
                            dlerror());
         }
         free(path);
