@@ -1,6 +1,5 @@
 #include "engine/result_table.h"
 
-
 #include "base/random.h"
 #include "value/value.h"
 

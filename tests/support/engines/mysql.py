@@ -42,6 +42,7 @@ class MariaDbServer(Server):
     """Lets root in from loopback with no password, and keeps a binary log of rows."""
 
     stop_signal = signal.SIGKILL  # its data is thrown away
+    oracle_mysql = ORACLE_MYSQL
     settings = {
         "bind-address": "127.0.0.1",
         "server-id": 1,
@@ -61,8 +62,8 @@ class MariaDbServer(Server):
         self.settings = self.settings | more_settings
         self.data, self.socket = self.folder / "data", self.folder / "socket"
         self.numbers = itertools.count()
-        if ORACLE_MYSQL:
-            self.program = Path(ORACLE_MYSQL) / "bin/mysqld"
+        if self.oracle_mysql:
+            self.program = Path(self.oracle_mysql) / "bin/mysqld"
             self.settings |= {"mysqlx": "OFF", "auto-generate-certs": "OFF"}
             install = [self.program, "--no-defaults", "--initialize-insecure"]
             install.append("--auto-generate-certs=OFF")

@@ -1,4 +1,5 @@
 import itertools
+import os
 import signal
 import subprocess
 from contextlib import suppress
@@ -21,9 +22,14 @@ TYPES = {
     "date": "date",
     "timestamp": "timestamp",
 }
+# The folder that holds bin/postgres, to test against it instead of Debian's.
+OTHER_POSTGRES = os.environ.get("CUTOVER_TEST_POSTGRES")
+IS_POOLED = os.environ.get("CUTOVER_TEST_PGBOUNCER") == "1"
 
 
 def postgres_program(name):
+    if OTHER_POSTGRES:
+        return Path(OTHER_POSTGRES, "bin", name)
     folders = Path("/usr/lib/postgresql").glob("*/bin")
     return max(folders, key=lambda folder: int(folder.parent.name)) / name
 
@@ -87,12 +93,37 @@ class PostgresServer(Server):
             connection.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
 
 
+class PgBouncer(Server):
+    """Pools by transaction, so a client's next transaction may be in another session."""
+
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, postgres):
+        super().__init__(user_if_root="postgres")
+        (self.folder / "users").write_text('"postgres" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\n"
+            "unix_socket_dir =\nauth_type = trust\nauth_file = users\n"
+            "pool_mode = transaction\nserver_round_robin = 1\n"
+        )
+        self.launch(["/usr/sbin/pgbouncer", "pgbouncer.ini"])
+
+
+def pooler(servers):
+    if PgBouncer not in servers.running:
+        servers.running[PgBouncer] = PgBouncer(servers.get(PostgresServer))
+    return servers.running[PgBouncer]
+
+
 class Postgres(Database):
     def __init__(self, servers, folder, options=""):
         super().__init__(servers, folder)
         self.server = servers.get(PostgresServer)
         self.name = self.server.new_database(options)
         self.endpoint = self.url = self.server.url(self.name)
+        if IS_POOLED:
+            self.endpoint = self.url.replace(f":{self.server.port}/", f":{pooler(servers).port}/")
         self.connect()
 
     def connect(self):
