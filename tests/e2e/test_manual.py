@@ -17,7 +17,6 @@ from tests.support.servers import free_port
 PAGES = ["causes", "diff", "evidence", "files", "long-runs", "postgresql", "reports", "rules"]
 PAGES += ["pushdown", "shards"]
 EVERY_PAGE = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BUILDING = ("make ", "pip ", "python3 -m venv ")  # the tests of installing run these
 ORDERS = """CREATE TABLE {} (order_id int, customer_name text, order_ts timestamp,
     total_amount numeric(12, 2), coupon_code text, status text)"""
 
@@ -70,7 +69,7 @@ def run_examples(text, desk, source):
             (desk / block.split()[1]).write_text(block)
         elif language == "sql":
             source.execute(block.replace("checker", f"checker_{source.name}"))
-        elif language == "sh" and not block.startswith(BUILDING):
+        elif language == "sh" and not block.startswith("make "):
             script += block.replace("# exits 1", "&& exit 3 || [ $? = 1 ]")
     assert "cutover " in script
     path = f"{BUILD}:{Path(postgres_program('psql')).parent}:/usr/bin:/bin"

@@ -12,7 +12,8 @@ const struct command diff_command = {
     .most_operands = 2,
     .summary = "compare two copies of a table, or of many",
     .description =
-        "Each side is a file (a.csv, a.tsv, a.csv.gz, or - for standard input), sqlite:FILE, "
+        "Each side is a file (a.csv, a.csv.gz, a.jsonl, a.parquet, or - for standard input), a "
+        "folder or glob of files, gs://BUCKET/KEY, s3://BUCKET/KEY, sqlite:FILE, "
         "postgresql://, mysql://, oracle://, bigquery://PROJECT, odbc:CONNECTION_STRING "
         "or the name of a saved connection.\n"
         "PASS means that every row was read and every compared value is equal; FAIL, that a "
