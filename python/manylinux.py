@@ -52,7 +52,7 @@ def add_runtime_files(package: Path) -> list[Path]:
 def bundle_libraries(wheel: Path, destination: Path) -> Path:
     """Arrow is left out: the extra `parquet` installs it."""
     tools = Path(sys.executable).parent
-    command = [tools / "auditwheel", "repair", "--wheel-dir", destination, wheel]
+    command: list[str | Path] = [tools / "auditwheel", "repair", "--wheel-dir", destination, wheel]
     command += ["--exclude", "libarrow.so.*", "--exclude", "libparquet.so.*"]
     settings = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"}
     done = subprocess.run(command, env=settings, stderr=subprocess.PIPE, text=True)
