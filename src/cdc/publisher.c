@@ -190,12 +190,17 @@ struct record_writer *route_value(struct publisher_route *route)
 }
 
 /* The key is a string, whose Avro schema would not fit the topic's own subject. */
+bool route_is_compacted(const struct publisher_route *route)
+{
+    struct log_writer *log = route->publisher->log;
+    return log->ops->needs_keys && log->ops->needs_keys(log, route->topic->handle);
+}
+
 bool route_key_truncate(struct publisher_route *route, const struct captured_table *table,
                         struct error *err)
 {
     struct publisher *publisher = route->publisher;
-    struct log_writer *log = publisher->log;
-    if (!log->ops->needs_keys || !log->ops->needs_keys(log, route->topic->handle))
+    if (!route_is_compacted(route))
         return true;
     publisher->keyed_truncates++;
     struct arena arena = {0};

@@ -63,6 +63,25 @@ def test_no_stale_key_stays(request, postgres, new_capture, log):
         assert compacted(capture, "items") == postgres.execute("TABLE items ORDER BY id")
 
 
+def test_compaction_keeps_rows_that_shared_a_deferrable_key(postgres, new_capture, kafka):
+    postgres.execute(
+        "CREATE TABLE items (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, name text);"
+        "ALTER TABLE items REPLICA IDENTITY FULL;"
+        "INSERT INTO items VALUES (1, 'a'), (2, 'b'), (3, 'c')"
+    )
+    capture = new_capture(kafka=kafka, schemas=True)
+    kafka.create_topic(capture.topic("items"), settings={"cleanup.policy": "compact"})
+    capture.catch_up()
+    for sql, needs_snapshot in [
+        ("UPDATE items SET id = id + 1", True),
+        ("INSERT INTO items VALUES (2, 'new'); DELETE FROM items WHERE name = 'a'", True),
+        ("INSERT INTO items VALUES (9, 'z'); UPDATE items SET id = 20 WHERE id = 3", False),
+    ]:
+        postgres.execute(sql)
+        assert ("gets a snapshot" in capture.catch_up().err) == needs_snapshot
+        assert compacted(capture, "items") == postgres.execute("TABLE items ORDER BY id")
+
+
 def test_a_table_keeps_the_keys_of_another_in_its_topic(postgres, new_capture):
     postgres.execute(ITEMS + "; CREATE TABLE more (LIKE items INCLUDING ALL)")
     postgres.execute("INSERT INTO more VALUES (3, 'c')")

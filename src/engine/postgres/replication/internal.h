@@ -8,6 +8,7 @@
 
 #include "engine/postgres/replication/catalog.h"
 #include "engine/postgres/replication/relation.h"
+#include "engine/postgres/replication/shared_keys.h"
 #include "engine/postgres/replication/tracked.h"
 
 /* The saved position. */
@@ -71,6 +72,7 @@ struct wal_stream {
     size_t relation_count;
     uint32_t last_described; /* since the last change: a partition is described after its root */
     uint64_t commit_lsn, change_count; /* of the open transaction; 0 if there is none */
+    struct taken_key_filter taken_keys;
     struct wal_metadata metadata;
     struct buffer origin;
     struct arena arena; /* for one message */

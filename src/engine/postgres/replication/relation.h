@@ -19,6 +19,7 @@ struct known_table {
     uint32_t oid;
     struct table_version *version;   /* NULL if it is not captured */
     struct relation_column *columns; /* in the version's arena */
+    uint64_t shared_key_commit; /* the last transaction in which two rows may have had one key */
 };
 
 /* Fills in the relation. Free the version even on failure. */

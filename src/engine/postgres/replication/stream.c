@@ -149,10 +149,25 @@ static void mark_due(struct postgres_reader *reader, const struct known_table *r
         wal_mark_due(reader, table, reason);
 }
 
+static bool note_deferrable_key(struct postgres_reader *reader, struct known_table *relation,
+                                const struct row_change *change, struct error *err)
+{
+    struct wal_stream *stream = &reader->stream;
+    if (!taken_key_filter_add(&stream->taken_keys, change) ||
+        relation->shared_key_commit == stream->commit_lsn)
+        return true;
+    relation->shared_key_commit = stream->commit_lsn;
+    struct publisher_route *route = reader->encoder->route(reader->encoder, relation->version, err);
+    if (route && route_is_compacted(route))
+        mark_due(reader, relation,
+                 "may have had two rows with one key, and its topic is compacted");
+    return route != NULL;
+}
+
 static bool take_row(struct postgres_reader *reader, const struct wal_message *message,
                      struct error *err)
 {
-    const struct known_table *relation = find_relation(&reader->stream, message->relation.oid);
+    struct known_table *relation = find_relation(&reader->stream, message->relation.oid);
     if (!relation || !relation->version)
         return relation || report_protocol_error(err);
     struct row_change change = {.operation = message->kind == WAL_INSERT   ? OPERATION_CREATE
@@ -178,6 +193,9 @@ static bool take_row(struct postgres_reader *reader, const struct wal_message *m
         return false;
     if (is_gone)
         mark_due(reader, relation, "was altered before an unchanged value could be read");
+    if (relation->version->has_deferrable_key &&
+        !note_deferrable_key(reader, relation, &change, err))
+        return false;
     return publish(reader, relation, &change, message->lsn, err);
 }
 
@@ -215,8 +233,10 @@ static bool take_change(struct postgres_reader *reader, const struct wal_message
     if (oid > reader->tables.newest_oid)
         reader->tables.newest_oid = oid;
     if (++stream->change_count <= progress->partial_count &&
-        stream->commit_lsn == progress->partial_commit)
+        stream->commit_lsn == progress->partial_commit) {
+        stream->taken_keys.is_incomplete = true;
         return true;
+    }
     if (!(message->kind == WAL_TRUNCATE ? take_truncate : take_row)(reader, message, err))
         return false;
     progress->partial_commit = stream->commit_lsn;
@@ -227,7 +247,6 @@ static bool take_change(struct postgres_reader *reader, const struct wal_message
 /* Every commit that starts before `lsn` has been sent. */
 static void advance_lsn(struct postgres_reader *reader, uint64_t lsn)
 {
-
     if (lsn > reader->progress.lsn)
         reader->progress.lsn = lsn;
 }
@@ -247,6 +266,7 @@ static bool take_message(struct postgres_reader *reader, const struct wal_messag
         advance_lsn(reader, message->lsn);
         stream->commit_lsn = message->lsn;
         stream->change_count = 0;
+        taken_key_filter_reset(&stream->taken_keys);
         stream->metadata = (struct wal_metadata){.micros = message->commit_micros,
                                                  .transaction = message->transaction};
         reader->base.behind_since = message->commit_micros / 1000;
