@@ -120,6 +120,8 @@ static const char OTHERS[] = TABLES
 static const char PUBLICATION[] = "SELECT concat(p.oid, ' ', p.xmin) FROM (SELECT) one LEFT JOIN "
                                   "pg_publication p ON pubname = $1";
 
+enum { NUMERIC_OID = 1700, NUMERIC_ARRAY_OID = 1231 };
+
 void table_facts_free(struct table_facts *facts)
 {
     free(facts->items);
@@ -223,6 +225,7 @@ static void take_column(struct facts_reading *reading, size_t index, const PGres
         return;
     uint64_t hash = *ARRAY_PUSH(facts->columns, facts->column_count) =
         wal_facts_column_hash(&column);
+    facts->has_unscaled_number |= column.modifier < 0 && (column.type == NUMERIC_OID || column.type == NUMERIC_ARRAY_OID);
     facts->primary_key += postgres_bool(found, row, IS_IN_KEY) ? hash : 0;
     add_fact(facts, (struct table_fact){FACT_COLUMN, (uint32_t)hash + number,
                                         !postgres_bool(found, row, IS_FILLED), number});
