@@ -86,6 +86,7 @@ static void free_traits(struct table *table)
     struct target_traits *traits = table->state;
     strings_free(&traits->identities);
     free(traits->is_duplicate);
+    free(traits->columns_owner);
     free(traits);
 }
 
@@ -316,7 +317,9 @@ char *target_add_column_sql(const struct target_ops *ops, const struct table *ta
                             const struct column *column)
 {
     struct buffer sql = {0};
-    buffer_addf(&sql, "ALTER TABLE %s ADD COLUMN ", table->sql);
+    const char *owner = target_traits_of(table)->columns_owner;
+    buffer_addf(&sql, "ALTER TABLE %s ADD COLUMN %s", owner ? owner : table->sql,
+                owner ? "IF NOT EXISTS " : "");
     add_definition(&sql, ops, column);
     return buffer_take(&sql);
 }

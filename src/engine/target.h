@@ -25,6 +25,9 @@ struct target_traits {
     struct strings identities; /* columns that an UPDATE cannot set */
     /* SQL: the row `t_` breaks a unique constraint that is not checked with triggers off. */
     char *is_duplicate;
+    /* NULL unless it inherits columns, and so may have gained some since it was described. Then the
+     * table to add one to, as SQL: a partition's root, or else itself. */
+    char *columns_owner;
 };
 
 /* Of a table from target_describe. */

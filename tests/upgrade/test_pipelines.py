@@ -78,6 +78,25 @@ def test_postgres(release, new_database, tmp_path):
 
 
 @each_release
+@pytest.mark.parametrize("change", ["TRUNCATE items, events", "DELETE FROM events WHERE x = 1.5"])
+def test_postgres_needs_no_new_flag(release, change, new_database, tmp_path, monkeypatch):
+    source, target = new_database("postgres"), new_database("postgres")
+    target.run_script(release / "postgres/postgres.sql")
+    if "DELETE" in change:
+        fill = "ALTER TABLE events ADD x numeric; UPDATE events SET x = {} WHERE kind = 'a'"
+        target.execute(fill.format("1.5"))
+        unapplied = (*workloads.POSTGRES_UNAPPLIED, fill.format("1.50"))
+        monkeypatch.setattr(workloads, "POSTGRES_UNAPPLIED", unapplied)
+    with postgres_pipeline(source, tmp_path / "capture") as capture:
+        move_to_server(release / "postgres", capture)
+        source.execute(f"{change}; INSERT INTO events VALUES ('d', 4)")
+        capture.catch_up()
+        apply(target, *log_flags(capture))
+    for table in "items", "events":
+        assert sorted_rows(target, table) == sorted_rows(source, table)
+
+
+@each_release
 @pytest.mark.parametrize("connector", workloads.CONNECTOR_FORMATS)
 def test_oracle(release, connector, servers, new_database, tmp_path):
     stored, sqlite = release / f"oracle-{connector}", new_database("sqlite")

@@ -25,6 +25,7 @@ struct apply_session {
     const struct skip *skips;
     size_t skip_count;
     struct apply_counts *committed;
+    uint64_t snapshot_rows; /* of Debezium's for PostgreSQL that have been read */
 };
 
 struct topic_applier {

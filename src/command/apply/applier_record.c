@@ -159,7 +159,9 @@ static enum apply_step empty_table(struct record_job *job, struct error *err)
 static bool starts_in_full_table(const struct record_job *job)
 {
     return job->change.operation == OPERATION_READ && !job->change.is_incremental &&
-           !job->table->has_rows && job->table->other_rows == OTHER_ROWS_POSSIBLE &&
+           !job->table->has_rows &&
+           (job->table->other_rows == OTHER_ROWS_POSSIBLE ||
+            job->table->other_rows == OTHER_ROWS_UNLIKELY) &&
            !job->table->emptied_at.order.major && !job->table->columns.is_staged &&
            !other_rows_are_kept(job->applier);
 }

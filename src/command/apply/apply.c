@@ -23,6 +23,7 @@ enum {
     RECORD_SHARE = 16,
     KEY_HISTORY_SHARE = 8,
     CATCHING_UP_RETRY_SECONDS = 30,
+    QUIET_SECONDS = 15, /* with no snapshot row, after which a snapshot is taken to have ended */
     KEY_CHANGE_SECONDS = 5, /* more than an applier waits for one while it catches up */
 };
 static const double IDLE_SECONDS = 0.05, REPORT_SECONDS = 0.25;
@@ -47,6 +48,8 @@ struct apply_process {
     struct discovery discovery;
     struct topic_applier **appliers;
     size_t applier_count, partitions_listed;
+    uint64_t snapshot_rows; /* the session's, as they have been since `quiet_since` */
+    double quiet_since;
 };
 
 static bool load_connector(struct connector *connector, const struct apply_settings *settings,
@@ -482,6 +485,17 @@ static bool check_awaited_rows(struct apply_process *run, struct error *err)
     return true;
 }
 
+static bool follow_parents(struct apply_process *run, struct error *err)
+{
+    double now = clock_seconds();
+    if (!run->quiet_since || run->snapshot_rows != run->session.snapshot_rows)
+        run->quiet_since = now;
+    run->snapshot_rows = run->session.snapshot_rows;
+    bool is_quiet = run->settings->is_until_caught_up ? is_caught_up(run)
+                                                      : now - run->quiet_since >= QUIET_SECONDS;
+    return parents_follow(run->appliers, run->applier_count, is_quiet, err);
+}
+
 static bool keep_applying(struct apply_process *run, struct error *err)
 {
     struct log *log = run->session.log;
@@ -489,7 +503,8 @@ static bool keep_applying(struct apply_process *run, struct error *err)
     uint64_t examined = UINT64_MAX; /* the batches when parents were last sought */
     for (uint64_t batches = run->committed.batches;;) {
         bool has_moved = false;
-        if (!service_is_stopping() && !advance(run, &has_moved, err))
+        if (!service_is_stopping() && !(follow_parents(run, err) && advance(run, &has_moved, err) &&
+                                        follow_parents(run, err)))
             return false;
         bool is_last = service_is_stopping() || is_caught_up(run);
         if (!commit_due(run, is_last, err) || !check_awaited_rows(run, err))

@@ -27,7 +27,7 @@ static struct known_field *add_field(struct field_history *history, uint64_t nam
 {
     struct known_field *known = find_field(history, name);
     if (!known)
-        *(known = ARRAY_PUSH(history->fields, history->count)) = (struct known_field){name, 0};
+        *(known = ARRAY_PUSH(history->fields, history->count)) = (struct known_field){.name = name};
     return known;
 }
 
@@ -52,6 +52,21 @@ static bool report_retyped(const struct target_columns *columns, const struct co
     return false;
 }
 
+/* Whether a setting has the column's own type sent as text. `capture`'s events tell that from a
+ * retype. */
+static bool is_spelled_out(const struct connector *connector, const struct column *held,
+                           const struct column *sent)
+{
+    const struct encoding *encoding = &connector->encoding;
+    if (sent->type.family != FAMILY_TEXT)
+        return false;
+    if (held->type.family == FAMILY_NUMBER && !held->type.integer_bits && !held->type.float_bits &&
+        encoding->decimals == DECIMALS_STRING)
+        return true;
+    return (held->type.is_array && encoding->string_types & (INEXACT_ARRAY | INEXACT_UNKNOWN)) ||
+           (held->type.family == FAMILY_TIME && encoding->string_types & INEXACT_TIMETZ);
+}
+
 /* A table that `apply` made takes new types at a snapshot, which only `capture` sends unasked. */
 static bool check_retyped(const struct target_columns *columns, const struct change *change,
                           const char *name, const struct column *sent, struct error *err)
@@ -63,6 +78,7 @@ static bool check_retyped(const struct target_columns *columns, const struct cha
     const struct column *held = &columns->table->columns[index];
     char *type_name = target_type_name(columns->context->target->ops, sent);
     bool ok = kind_of(&held->type) == kind_of(&sent->type) || is_plain_text(held) ||
+              is_spelled_out(columns->context->connector, held, sent) ||
               held->type.family == FAMILY_UNTYPED || strcmp(held->type_name, type_name) == 0 ||
               report_retyped(columns, held, type_name, err);
     free(type_name);
@@ -114,6 +130,59 @@ bool field_history_check_declared(struct field_history *history, struct target_c
     JSON_EACH (declared, json_is(types, JSON_OBJECT) ? types : NULL)
         ok = ok &&
              (!json_is(declared, JSON_STRING) || check_declared(history, columns, declared, err));
+    arena_free(&arena);
+    return ok;
+}
+
+void field_history_note_snapshot(struct field_history *history, const struct table *table,
+                                 const struct table *stage)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        const char *name = table->columns[i].name;
+        struct known_field *known = find_field(history, hash_64(slice_of(name)));
+        if (known)
+            known->is_left = !table->columns[i].is_generated &&
+                             table_find_column(stage, name) == stage->column_count;
+    }
+    history->last = 0;
+}
+
+/* A new column with no default gets no snapshot, as it is NULL in all rows. */
+static bool check_left(struct known_field *known, const struct target_columns *columns,
+                       const char *name, struct error *err)
+{
+    if (!known || !known->is_left || columns->is_staged || !columns->table)
+        return true;
+    const struct table *table = columns->table;
+    struct target *target = columns->context->target;
+    struct buffer column = {0};
+    target->ops->dialect->add_name(&column, name);
+    char *condition = mem_format("%s IS NOT NULL", buffer_text(&column));
+    bool has_values = false;
+    bool ok = columns->context->settings->allows_gaps ||
+              table_find_column(table, name) == table->column_count ||
+              target_has_row(target, table, condition, &has_values, err);
+    if (ok && has_values)
+        ok = error_set(err, ERROR_SETUP,
+                       "the source has a new column %s, and %s has the values of an earlier one of "
+                       "that name; give --allow-gaps to keep them, or else: ALTER TABLE %s DROP "
+                       "COLUMN %s",
+                       name, table->name, table->sql, buffer_text(&column));
+    known->is_left = !ok;
+    free(condition);
+    buffer_free(&column);
+    return ok;
+}
+
+bool field_history_check_new(struct field_history *history, const struct target_columns *columns,
+                             const char *schemas, struct error *err)
+{
+    struct arena arena = {0};
+    const struct json *types = json_get(json_parse_once(slice_of(schemas), &arena), "types");
+    bool ok = true;
+    JSON_EACH (declared, json_is(types, JSON_OBJECT) ? types : NULL)
+        ok = ok && check_left(find_field(history, hash_64(json_name(declared))), columns,
+                              declared->name, err);
     arena_free(&arena);
     return ok;
 }
@@ -179,6 +248,10 @@ bool field_history_check(struct field_history *history, struct target_columns *c
         struct known_field *known = find_field(history, name);
         bool is_checked =
             is_strict && !field_is_metadata(context->connector, change->format, json_name(member));
+        if (change->operation != OPERATION_READ && !check_left(known, columns, member->name, err))
+            return false;
+        if (known)
+            known->is_left &= columns->is_staged;
         if (is_checked && !known && may_lack_values &&
             !check_added(columns, member->name, field, lacks_field, err))
             return false;
@@ -201,6 +274,8 @@ void field_history_save(const struct field_history *history, struct arena *arena
         struct json *item = json_add(arena, array, NULL, JSON_OBJECT);
         json_add_integer(arena, item, "name", (int64_t)history->fields[i].name);
         json_add_integer(arena, item, "kinds", (int64_t)history->fields[i].kinds);
+        if (history->fields[i].is_left)
+            json_add_bool(arena, item, "is_left", true);
     }
 }
 
@@ -209,7 +284,8 @@ void field_history_load(struct field_history *history, const struct json *table)
     history->width = (size_t)json_integer(table, "width");
     JSON_EACH (item, json_get(table, "fields"))
         *ARRAY_PUSH(history->fields, history->count) = (struct known_field){
-            (uint64_t)json_integer(item, "name"), (uint64_t)json_integer(item, "kinds")};
+            (uint64_t)json_integer(item, "name"), (uint64_t)json_integer(item, "kinds"),
+            json_is(json_get(item, "is_left"), JSON_TRUE)};
 }
 
 void field_history_free(struct field_history *history)

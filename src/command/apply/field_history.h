@@ -9,6 +9,7 @@ struct field_history {
     struct known_field {
         uint64_t name;  /* a hash */
         uint64_t kinds; /* a bit for each kind of type that it has had */
+        bool is_left;   /* the last snapshot lacked it, and the target's column kept its values */
     } *fields;
     size_t count;
     size_t width;  /* the number of fields in the last record */
@@ -22,6 +23,12 @@ bool field_history_check(struct field_history *history, struct target_columns *c
  * as json and jsonb. After columns_seek. */
 bool field_history_check_declared(struct field_history *history, struct target_columns *columns,
                                   const char *schemas, struct error *err);
+/* Before a snapshot's rows replace the table's. */
+void field_history_note_snapshot(struct field_history *history, const struct table *table,
+                                 const struct table *stage);
+/* Before an event's schemas add columns. Fails if one is left from a column of the same name. */
+bool field_history_check_new(struct field_history *history, const struct target_columns *columns,
+                             const char *schemas, struct error *err);
 void field_history_save(const struct field_history *history, struct arena *arena,
                         struct json *table);
 void field_history_load(struct field_history *history, const struct json *table);

@@ -306,6 +306,7 @@ static bool swap_in(struct topic_applier *applier, struct target_table *table, s
     enum other_rows other_rows = table->other_rows;
     if (!other_rows_check(applier, table, columns->table, err))
         return false;
+    field_history_note_snapshot(&table->fields, columns->replaced, columns->table);
     columns->is_staged = false;
     table->is_complete = true;
     double start = clock_seconds();
@@ -379,7 +380,10 @@ static bool extend(struct topic_applier *applier, struct target_table *table,
     uint64_t hash = hash_64(slice_of(events->extended_schemas));
     bool ok = true;
     if (events->extended == table->generation && hash != table->columns_event) {
-        ok = take_columns(table, events->extended_schemas, err);
+        ok = columns_seek(&table->columns, err) &&
+             field_history_check_new(&table->fields, &table->columns, events->extended_schemas,
+                                     err) &&
+             take_columns(table, events->extended_schemas, err);
         table->columns_event = hash;
         applier_mark_dirty(applier);
     }

@@ -11,19 +11,55 @@ bool other_rows_examine(struct target_table *table, struct error *err)
     if (columns->table &&
         !target_has_row(columns->context->target, columns->table, NULL, &has_row, err))
         return false;
-    table->other_rows = has_row ? OTHER_ROWS_POSSIBLE : OTHER_ROWS_NONE;
+    bool is_preloaded = columns->context->connector->skips_snapshot;
+    table->other_rows = is_preloaded ? OTHER_ROWS_UNLIKELY : OTHER_ROWS_POSSIBLE;
+    if (!has_row)
+        table->other_rows = OTHER_ROWS_NONE;
     return true;
+}
+
+static void add_row_text(struct buffer *sql, const struct target_ops *ops,
+                         const struct table *stage, const char *prefix)
+{
+    for (size_t i = 0; i < stage->column_count; i++) {
+        buffer_addf(sql, "%s%s", i ? ", " : "ROW(", prefix);
+        ops->dialect->add_name(sql, stage->columns[i].name);
+    }
+    buffer_add_text(sql, ")::text");
+}
+
+/* With no key, PostgreSQL's rows match by their text, unless the table has other columns. */
+static bool can_match_whole_rows(const struct target_ops *ops, const struct table *table,
+                                 const struct table *stage)
+{
+    size_t shared = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        size_t staged = table_find_column(stage, table->columns[i].name);
+        if (staged < stage->column_count &&
+            strcmp(stage->columns[staged].name, table->columns[i].name) == 0)
+            shared++;
+        else if (!table->columns[i].is_generated)
+            return false;
+    }
+    return ops->takes_source_schemas && !stage->key_count && shared &&
+           shared == stage->column_count;
 }
 
 /* SQL: the staging table lacks the row `t_`. NULL if their rows cannot be matched. */
 static char *unmatched_condition(const struct target_ops *ops, const struct table *table,
                                  const struct table *stage)
 {
-    if (!stage || !target_can_match(table, stage))
+    if (!stage || !(target_can_match(table, stage) || can_match_whole_rows(ops, table, stage)))
         return NULL;
     struct buffer sql = {0};
     buffer_addf(&sql, "NOT EXISTS (SELECT 1 FROM %s AS s_ WHERE ", stage->sql);
-    target_add_key_match(&sql, ops, stage);
+    if (stage->key_count) {
+        target_add_key_match(&sql, ops, stage);
+    } else {
+        add_row_text(&sql, ops, stage, "s_.");
+        buffer_add_text(&sql, " = ");
+        add_row_text(&sql, ops, stage, "t_.");
+    }
     buffer_add_char(&sql, ')');
     return buffer_take(&sql);
 }
@@ -47,7 +83,10 @@ static bool would_delete(struct topic_applier *applier, const struct target_tabl
                          struct error *err)
 {
     struct target *target = applier->session->context.target;
-    *is_so = table->other_rows == OTHER_ROWS_POSSIBLE || other_rows_are_kept(applier);
+    /* A truncate is the source's own doing, and with no key a snapshot cannot but replace all. */
+    bool asks_if_unlikely = stage && stage->key_count;
+    *is_so = table->other_rows == OTHER_ROWS_POSSIBLE || other_rows_are_kept(applier) ||
+             (table->other_rows == OTHER_ROWS_UNLIKELY && asks_if_unlikely);
     if (!*is_so && !find_sharer(applier, held, is_so, err))
         return false;
     if (!*is_so)

@@ -1,77 +1,93 @@
 /* A partitioned table whose rows arrive twice: as its own snapshot, and as its partitions'. */
+#include <stdlib.h>
+
 #include "base/log.h"
+#include "base/text.h"
 #include "command/apply/record_job.h"
 #include "engine/cdc_database.h"
-
-/* Whether the target's table has partitions, and all of them are applied from their own records. */
-static bool find_partitions(struct target_table *table, bool *has_partitions, struct error *err)
-{
-    const struct apply_context *context = table->columns.context;
-    const struct cdc_database *catalog = cdc_database_of(context->connector->profile);
-    *has_partitions = false;
-    if (!table->columns.table || !catalog->child_tables ||
-        !context->target->ops->takes_source_schemas)
-        return true;
-    struct source *source = source_open(&context->target->reading, err);
-    if (!source)
-        return false;
-    struct strings cells = {0};
-    catalog->child_tables(source, context->connector, table->columns.table->sql, &cells);
-    source_close(source);
-    *has_partitions = cells.count > 0;
-    for (size_t i = 0; i < cells.count; i += CHILD_CELLS) {
-        char **child = &cells.items[i];
-        struct captured_table name = {context->connector->database, child[CHILD_SCHEMA],
-                                      child[CHILD_NAME]};
-        *has_partitions &= *child[CHILD_IS_PARTITION] == 't' && routes_want(context->routes, &name);
-    }
-    strings_free(&cells);
-    return true;
-}
 
 static bool publishes_roots(const struct connector *connector)
 {
     return properties_truth(&connector->properties, "publish.via.partition.root", false);
 }
 
-/* Whether the target's table is a partition of one that is applied from its own records. */
-static bool find_root(struct target_table *table, bool *has_root, struct error *err)
+/* Takes the target's names for it. False if it is not applied from its own records. */
+static bool add_relative(struct target_table *table, const char *schema, const char *name)
+{
+    const struct apply_context *context = table->columns.context;
+    if (context->settings->schema && table->schema)
+        schema = table->schema;
+    strings_add(&table->relatives, schema);
+    strings_add(&table->relatives, name);
+    return routes_want(context->routes,
+                       &(struct captured_table){context->connector->database, schema, name});
+}
+
+/* It has none if the target has a copy of a publication that is by root. */
+static void list_partitions(const struct apply_context *context, struct source *source,
+                            const char *sql, struct strings *cells)
+{
+    cdc_database_of(context->connector->profile)
+        ->child_tables(source, context->connector, sql, cells);
+}
+
+static void find_partitions(struct target_table *table, struct source *source)
+{
+    struct strings cells = {0};
+    list_partitions(table->columns.context, source, table->columns.table->sql, &cells);
+    bool are_applied = true;
+    for (size_t i = 0; i < cells.count; i += CHILD_CELLS) {
+        char **child = &cells.items[i];
+        are_applied &= add_relative(table, child[CHILD_SCHEMA], child[CHILD_NAME]);
+        are_applied &= *child[CHILD_IS_PARTITION] == 't';
+    }
+    if (!are_applied)
+        strings_free(&table->relatives);
+    strings_free(&cells);
+}
+
+static void find_root(struct target_table *table, struct source *source, const char *query)
+{
+    const struct apply_context *context = table->columns.context;
+    struct strings root = {0}, partitions = {0};
+    cdc_try_query(source, &root, query, table->columns.table->sql, NULL);
+    if (root.count && !publishes_roots(context->connector)) {
+        char *sql = target_sql_name(context->target->ops, root.items[0], root.items[1]);
+        list_partitions(context, source, sql, &partitions);
+        free(sql);
+    }
+    table->is_partition = root.count && !partitions.count;
+    if (table->is_partition && !add_relative(table, root.items[0], root.items[1]))
+        strings_free(&table->relatives);
+    strings_free(&root);
+    strings_free(&partitions);
+}
+
+static bool find_relatives(struct target_table *table, struct error *err)
 {
     const struct apply_context *context = table->columns.context;
     const struct cdc_database *catalog = cdc_database_of(context->connector->profile);
-    *has_root = false;
-    if (!table->columns.table || !catalog->root_query ||
-        !context->target->ops->takes_source_schemas || !publishes_roots(context->connector))
-        return true;
-    struct source *source = source_open(&context->target->reading, err);
-    if (!source)
-        return false;
-    struct strings cells = {0};
-    cdc_try_query(source, &cells, catalog->root_query, table->columns.table->sql, NULL);
-    source_close(source);
-    if (cells.count) {
-        struct captured_table root = {context->connector->database,
-                                      context->settings->schema ? table->schema : cells.items[0],
-                                      cells.items[1]};
-        *has_root = routes_want(context->routes, &root);
+    if (!table->has_sought_relatives && table->columns.table && catalog->root_query &&
+        context->target->ops->takes_source_schemas) {
+        struct source *source = source_open(&context->target->reading, err);
+        if (!source)
+            return false;
+        find_root(table, source, catalog->root_query);
+        if (!table->is_partition && !publishes_roots(context->connector))
+            find_partitions(table, source);
+        source_close(source);
     }
-    strings_free(&cells);
+    table->has_sought_relatives = true;
     return true;
 }
 
-static bool judge_snapshot(struct target_table *table, struct error *err)
+static void skip_snapshot(struct target_table *table)
 {
-    if (!find_root(table, &table->skips_snapshot, err))
-        return false;
-    const char *reason = "whose rows come with its partitioned table's";
-    if (!table->skips_snapshot) {
-        reason = "whose partitions have their own";
-        if (!find_partitions(table, &table->skips_snapshot, err))
-            return false;
-    }
-    if (table->skips_snapshot)
-        log_line(LOG_INFO, "skipping the snapshot of %s, %s", table->name, reason);
-    return true;
+    table->skips_snapshot = true;
+    table->lacks_relatives = false;
+    log_line(LOG_INFO, "skipping the snapshot of %s, %s", table->name,
+             table->is_partition ? "whose rows come with its partitioned table's"
+                                 : "whose partitions have their own");
 }
 
 /* The table that the topic is named for, if it has had a snapshot and no change. */
@@ -93,24 +109,19 @@ bool parents_judge(struct record_job *job, bool *is_redundant, struct error *err
     *is_redundant = false;
     if (job->change.has_id || job->change.position.kind != POSITION_WAL)
         return true;
-    if (job->change.operation == OPERATION_READ) {
-        if (!table->has_sought_partitions && !table->has_changes && !judge_snapshot(table, err))
+    bool is_row = job->change.operation == OPERATION_READ;
+    job->applier->session->snapshot_rows += is_row;
+    if (is_row && !table->has_sought_relatives && !table->has_changes && !table->lacks_relatives) {
+        if (!find_relatives(table, err))
             return false;
-        table->has_sought_partitions = true;
-        *is_redundant = table->skips_snapshot;
-        return true;
+        if (table->relatives.count)
+            skip_snapshot(table);
     }
-    if (table->skips_snapshot && publishes_roots(table->columns.context->connector))
-        return error_set(err, ERROR_SETUP,
-                         "%s has changes of its own, so the publication is not by partition root; "
-                         "remove publish.via.partition.root, and start its table again",
-                         table->name);
-    if (table->skips_snapshot)
-        return error_set(err, ERROR_SETUP,
-                         "%s has changes of its own, though its snapshot was skipped for its "
-                         "partitions'; start it again, with --table %s and not its partitions",
-                         table->name, table->name);
-    table->has_changes = true;
+    table->has_changes |= !is_row;
+    /* After a change that is skipped, parents_follow goes back or stops the run. */
+    *is_redundant = table->skips_snapshot;
+    if (is_row || *is_redundant)
+        return true;
     const struct target_table *parent = possible_parent(job);
     return !parent || table->columns.context->routes->mapping_count ||
            error_set(err, ERROR_SETUP,
@@ -125,8 +136,127 @@ void parents_note(struct record_job *job)
     struct target_table *table = job->table;
     if (table && table->is_wanted && !table->skips_snapshot && !job->change.has_id &&
         job->change.position.kind == POSITION_WAL &&
-        job->record->offset >= job->partition->rewound_from)
+        (job->record->offset >= job->partition->rewound_from || table->lacks_relatives))
         snapshot_sample_add(&table->sample, table->columns.context->connector, &job->change);
+}
+
+static bool is_relative(const struct target_table *table, const char *schema, const char *name)
+{
+    for (size_t i = 0; name && i < table->relatives.count; i += 2) {
+        if (text_equal_folded(table->relatives.items[i + 1], name) &&
+            (!schema || table->columns.context->settings->schema ||
+             text_equal_folded(table->relatives.items[i], schema)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_relatives(struct topic_applier *const *appliers, size_t count,
+                          const struct target_table *table)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct topic_applier *applier = appliers[i];
+        if (is_relative(table, applier->route.schema, applier->route.table))
+            return true;
+        for (size_t j = 0; j < applier->table_count; j++) {
+            if (is_relative(table, applier->tables[j]->schema, applier->tables[j]->name))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Another process may apply them. */
+static bool have_relatives_topics(const struct topic_applier *applier,
+                                  const struct target_table *table)
+{
+    const struct connector *connector = applier->session->context.connector;
+    const struct log *log = applier->session->log;
+    bool is_found = false;
+    for (size_t i = 0; !is_found && i < table->relatives.count; i += 2) {
+        char **name = &table->relatives.items[i];
+        struct error unnamed;
+        char *topic = connector_topic(
+            connector, &(struct captured_table){connector->database, name[0], name[1]}, &unnamed);
+        for (size_t j = 0; topic && strcmp(topic, applier->topic) != 0 && j < log->topic_count; j++)
+            is_found |= strcmp(log->topics[j].name, topic) == 0;
+        free(topic);
+    }
+    return is_found;
+}
+
+static bool report_own_changes(const struct target_table *table, struct error *err)
+{
+    if (table->is_partition)
+        return error_set(err, ERROR_SETUP,
+                         "%s has changes of its own, so the publication is not by partition root; "
+                         "remove publish.via.partition.root, or the target's copy of such a "
+                         "publication, and start its table again",
+                         table->name);
+    return error_set(err, ERROR_SETUP,
+                     "%s has changes of its own, though its snapshot was skipped for its "
+                     "partitions'; start it again, with --table %s and not its partitions",
+                     table->name, table->name);
+}
+
+/* The topic's other tables do not take their records again. */
+static bool take_skipped(struct topic_applier *applier, struct target_table *table,
+                         struct error *err)
+{
+    for (size_t i = 0; i < applier->partition_count; i++) {
+        if (applier->partitions[i]->next < applier->partitions[i]->rewound_from)
+            return true;
+    }
+    log_line(LOG_INFO, "going back for the snapshot of %s, as no other table's has its rows",
+             table->name);
+    table->skips_snapshot = false;
+    table->lacks_relatives = true;
+    for (size_t i = 0; i < applier->table_count; i++)
+        applier->tables[i]->is_rewound = applier->tables[i] == table;
+    applier_mark_dirty(applier);
+    for (size_t i = 0; i < applier->partition_count; i++) {
+        if (partition_rewind(applier->partitions[i], (struct change_order){0}) &&
+            !applier_seek(applier, applier->partitions[i], err))
+            return false;
+    }
+    applier_reset_window(applier);
+    return true;
+}
+
+static bool follow_table(struct topic_applier *const *appliers, size_t count,
+                         struct topic_applier *applier, struct target_table *table, bool is_quiet,
+                         struct error *err)
+{
+    bool may_skip_again = table->lacks_relatives && !table->has_changes;
+    if (!table->is_wanted || !(table->skips_snapshot || may_skip_again))
+        return true;
+    if (!columns_seek(&table->columns, err) || !find_relatives(table, err))
+        return false;
+    bool is_due = table->skips_snapshot && (is_quiet || table->has_changes);
+    if (!table->has_relatives && (has_relatives(appliers, count, table) ||
+                                  (is_due && have_relatives_topics(applier, table)))) {
+        table->has_relatives = true;
+        applier_mark_dirty(applier);
+    }
+    if (!table->has_relatives)
+        return !is_due || take_skipped(applier, table, err);
+    if (!may_skip_again)
+        return !table->has_changes || report_own_changes(table, err);
+    /* Its rows must not land after its relatives' changes. */
+    skip_snapshot(table);
+    return applier_commit(applier, err);
+}
+
+bool parents_follow(struct topic_applier *const *appliers, size_t count, bool is_quiet,
+                    struct error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < appliers[i]->table_count; j++) {
+            if (!follow_table(appliers, count, appliers[i], appliers[i]->tables[j], is_quiet, err))
+                return false;
+        }
+    }
+    return true;
 }
 
 /* The tables whose snapshots may be parts of one table's. */
@@ -147,6 +277,15 @@ static bool is_sampled(const struct target_table *table)
                                                                  table->schema, table->name});
 }
 
+static bool is_named_as_partition(const char *name, const char *parent)
+{
+    if (!slice_starts_with(slice_of(name), parent))
+        return false;
+    const char *rest = name + strlen(parent);
+    return *rest && !strcasestr(rest, "backup") && !strcasestr(rest, "bak") &&
+           !strcasestr(rest, "copy");
+}
+
 static void consider(struct partition_search *search, const struct target_table *table)
 {
     const struct target_table *parent = search->parent;
@@ -154,8 +293,10 @@ static void consider(struct partition_search *search, const struct target_table 
     if (table == parent || !snapshot_sample_is_part(&table->sample, &parent->sample, &shared) ||
         !is_sampled(table))
         return;
-    bool is_namesake = slice_starts_with(slice_of(table->name), parent->name) &&
-                       strcmp(table->name, parent->name) != 0;
+    /* A partition has its parent's key, which CREATE TABLE AS does not give. */
+    if (table->is_keyless && parent->has_rows && !parent->is_keyless)
+        return;
+    bool is_namesake = is_named_as_partition(table->name, parent->name);
     if (table->sample.rows == parent->sample.rows && !is_namesake)
         return;
     search->rows += table->sample.rows;

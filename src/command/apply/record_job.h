@@ -44,6 +44,11 @@ bool duplicates_note_reread(struct record_job *job, struct error *err);
 
 /* After columns_seek. Fails where a parent would be left at its snapshot. */
 bool parents_judge(struct record_job *job, bool *is_redundant, struct error *err);
+/* Before and after each turn. The target's table may be partitioned where the source's is not, so a
+ * table goes back for a snapshot that it skipped if its relatives have no records. That is known at
+ * its first change, or once the connector `is_quiet`: it sends no more snapshot rows. */
+bool parents_follow(struct topic_applier *const *appliers, size_t count, bool is_quiet,
+                    struct error *err);
 /* After a record has been taken. */
 void parents_note(struct record_job *job);
 /* Where the target does not say which tables are partitions, their snapshots do. Fails if a parent

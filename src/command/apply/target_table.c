@@ -40,6 +40,7 @@ void target_table_free(struct target_table *table)
     pending_clear(&table->pending);
     columns_free(&table->columns);
     field_history_free(&table->fields);
+    strings_free(&table->relatives);
     free(table->target);
     free(table->schema);
     free(table->name);
@@ -350,6 +351,8 @@ void target_table_save(const struct target_table *table, struct arena *arena, st
     json_add_integer(arena, item, "cut_run", (int64_t)table->emptied_at.run);
     json_add_bool(arena, item, "was_left_out", table->was_left_out);
     json_add_bool(arena, item, "is_parent", table->skips_snapshot);
+    json_add_bool(arena, item, "lacks_relatives", table->lacks_relatives);
+    json_add_bool(arena, item, "has_relatives", table->has_relatives);
     json_add_bool(arena, item, "has_changes", table->has_changes);
     json_add_bool(arena, item, "is_rewound", table->is_rewound);
     order_save(table->without_id, arena, item, "without_id");
@@ -402,6 +405,8 @@ void target_table_load(struct target_table *table, const struct json *item)
         truth(item, "cut_is_snapshot")};
     table->was_left_out = truth(item, "was_left_out");
     table->skips_snapshot = truth(item, "is_parent");
+    table->lacks_relatives = truth(item, "lacks_relatives");
+    table->has_relatives = truth(item, "has_relatives");
     table->only_run = (uint64_t)json_integer(item, "only_run");
     table->target = *json_text(item, "target") ? mem_string(json_text(item, "target")) : NULL;
     snapshot_sample_load(&table->sample, item);
@@ -412,7 +417,8 @@ void target_table_load(struct target_table *table, const struct json *item)
         json_get(item, "last_run") ? (uint64_t)json_integer(item, "last_run") : UNKNOWN_RUN;
     table->other_rows = json_get(item, "other_rows")
                             ? (enum other_rows)json_integer(item, "other_rows")
-                            : OTHER_ROWS_POSSIBLE;
+                        : table->has_rows ? OTHER_ROWS_UNLIKELY
+                                          : OTHER_ROWS_UNEXAMINED;
     table->has_changes = !json_is(json_get(item, "has_changes"), JSON_FALSE);
     table->without_id = json_get(item, "without_id") ? order_load(item, "without_id")
                                                      : (struct change_order){UINT64_MAX, 0};

@@ -18,11 +18,22 @@ struct early_delete {
 };
 
 /* Whether the target's table had rows before its first record. These numbers are saved. */
-enum other_rows { OTHER_ROWS_UNEXAMINED, OTHER_ROWS_NONE, OTHER_ROWS_POSSIBLE };
+enum other_rows {
+    OTHER_ROWS_UNEXAMINED,
+    OTHER_ROWS_NONE,
+    OTHER_ROWS_POSSIBLE,
+    /* It is meant to have had its source's, as with no first snapshot, or its state does not say.
+     */
+    OTHER_ROWS_UNLIKELY,
+};
 
 struct target_table {
     char *schema, *name; /* the source's; `schema` may be NULL */
-    bool is_wanted, has_sought_partitions;
+    bool is_wanted;
+    /* The tables whose snapshots would have its rows too, by the target: each a schema and a name.
+     */
+    struct strings relatives;
+    bool has_sought_relatives, is_partition; /* the second: of a table that is published by root */
     struct target_columns columns;
     struct pending_rows pending;
 
@@ -37,6 +48,8 @@ struct target_table {
     bool has_snapshot_start;
     bool was_left_out;                /* some of its records were, as it was not wanted */
     bool skips_snapshot, has_changes; /* see parents.c */
+    bool has_relatives;               /* with records */
+    bool lacks_relatives;             /* so it went back for its snapshot */
     bool is_rewound;                  /* partitions last went back for it */
     struct change_order without_id;   /* the latest change with no key and no id */
     uint64_t only_run;                /* of all its changes with no key and no position */

@@ -129,6 +129,10 @@ bool postgres_target_follow_root(struct target *target, const char *schema, cons
     "EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary AND "         \
     "indisvalid AND indimmediate)"
 
+#define COLUMNS_OWNER                                                                              \
+    "(SELECT coalesce(pg_catalog.pg_partition_root(c.oid), c.oid::regclass)::text FROM "           \
+    "pg_catalog.pg_inherits WHERE inhrelid = c.oid LIMIT 1)"
+
 static const char TRAITS[] =
     "SELECT obj_description(c.oid, 'pg_class') LIKE '" TARGET_OWN_TABLE_MARK "%', " HAS_TRIGGERS
     ", "
@@ -139,7 +143,7 @@ static const char TRAITS[] =
     "WHERE attrelid = c.oid AND attnum = ANY (conkey))), ' OR ') || ')' FROM "
     "pg_catalog.pg_constraint "
     "WHERE conrelid = c.oid AND condeferrable AND contype IN ('p', 'u')), a.attname, " IS_PLAIN
-    ", " ENFORCES_KEY " "
+    ", " ENFORCES_KEY ", " COLUMNS_OWNER " "
     "FROM pg_catalog.pg_class c LEFT JOIN pg_catalog.pg_attribute a ON attrelid = c.oid AND "
     "attidentity = 'a' AND NOT attisdropped WHERE c.oid = $1::text::regclass";
 
@@ -153,6 +157,8 @@ bool postgres_target_inspect(struct target *target, const char *schema, const st
         traits->has_triggers = postgres_bool(rows, 0, 1);
         traits->is_plain = postgres_bool(rows, 0, 4);
         traits->enforces_key = postgres_bool(rows, 0, 5);
+        if (!PQgetisnull(rows, 0, 6))
+            traits->columns_owner = mem_string(PQgetvalue(rows, 0, 6));
         if (traits->has_triggers && !PQgetisnull(rows, 0, 2))
             traits->is_duplicate = mem_string(PQgetvalue(rows, 0, 2));
     }

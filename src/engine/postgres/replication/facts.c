@@ -225,7 +225,8 @@ static void take_column(struct facts_reading *reading, size_t index, const PGres
         return;
     uint64_t hash = *ARRAY_PUSH(facts->columns, facts->column_count) =
         wal_facts_column_hash(&column);
-    facts->has_unscaled_number |= column.modifier < 0 && (column.type == NUMERIC_OID || column.type == NUMERIC_ARRAY_OID);
+    facts->has_unscaled_number |=
+        column.modifier < 0 && (column.type == NUMERIC_OID || column.type == NUMERIC_ARRAY_OID);
     facts->primary_key += postgres_bool(found, row, IS_IN_KEY) ? hash : 0;
     add_fact(facts, (struct table_fact){FACT_COLUMN, (uint32_t)hash + number,
                                         !postgres_bool(found, row, IS_FILLED), number});

@@ -39,10 +39,10 @@ struct table_facts {
     /* These are not saved. */
     uint64_t *columns; /* wal_facts_column_hash of each that is captured, in order */
     size_t column_count;
-    uint64_t primary_key;                /* the sum of its captured columns' hashes */
-    bool is_as_created;                  /* it was never rewritten, nor any column altered */
-    bool has_unscaled_number; /* a captured `numeric` with no scale, or an array of them */
-    const char *unlogged_partition;      /* NULL if there is none */
+    uint64_t primary_key;           /* the sum of its captured columns' hashes */
+    bool is_as_created;             /* it was never rewritten, nor any column altered */
+    bool has_unscaled_number;       /* a captured `numeric` with no scale, or an array of them */
+    const char *unlogged_partition; /* NULL if there is none */
     const char *root_schema, *root_name; /* NULL unless the table is a partition */
 };
 

@@ -246,7 +246,8 @@ static void compare_table(struct catalog_look *look, size_t index)
         free(table->name);
         table->schema = mem_string(relation->schema);
         table->name = mem_string(relation->name);
-        /* A state of format 1: with no key, a delete's 1.50 would not match the 1.5 that was sent. */
+        /* A state of format 1: with no key, a delete's 1.50 would not match the 1.5 that was sent.
+         */
         if (now->has_unscaled_number && !now->primary_key &&
             reader->capture->connector->encoding.decimals == DECIMALS_PRECISE &&
             reader->settings.snapshot != SNAPSHOT_NEVER)
