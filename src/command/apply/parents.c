@@ -35,13 +35,14 @@ static void find_partitions(struct target_table *table, struct source *source)
 {
     struct strings cells = {0};
     list_partitions(table->columns.context, source, table->columns.table->sql, &cells);
-    bool are_applied = true;
+    bool are_applied = true, are_partitions = true;
     for (size_t i = 0; i < cells.count; i += CHILD_CELLS) {
         char **child = &cells.items[i];
         are_applied &= add_relative(table, child[CHILD_SCHEMA], child[CHILD_NAME]);
-        are_applied &= *child[CHILD_IS_PARTITION] == 't';
+        are_partitions &= *child[CHILD_IS_PARTITION] == 't';
     }
-    if (!are_applied)
+    table->has_unapplied_partition = are_partitions && !are_applied;
+    if (!are_partitions)
         strings_free(&table->relatives);
     strings_free(&cells);
 }
@@ -114,7 +115,7 @@ bool parents_judge(struct record_job *job, bool *is_redundant, struct error *err
     if (is_row && !table->has_sought_relatives && !table->has_changes && !table->lacks_relatives) {
         if (!find_relatives(table, err))
             return false;
-        if (table->relatives.count)
+        if (table->relatives.count && !table->has_unapplied_partition)
             skip_snapshot(table);
     }
     table->has_changes |= !is_row;
@@ -195,8 +196,9 @@ static bool report_own_changes(const struct target_table *table, struct error *e
                          table->name);
     return error_set(err, ERROR_SETUP,
                      "%s has changes of its own, though its snapshot was skipped for its "
-                     "partitions'; start it again, with --table %s and not its partitions",
-                     table->name, table->name);
+                     "partitions'; start it again, with --connector-property "
+                     "publish.via.partition.root=true",
+                     table->name);
 }
 
 /* The topic's other tables do not take their records again. */
@@ -341,11 +343,29 @@ static bool check_parent(struct topic_applier *const *appliers, size_t count,
                      search.stale->name, parent->name, stale, stale);
 }
 
+/* --table names a table that gets no changes, and not all of the partitions that do. */
+static bool check_listed(const struct topic_applier *applier, struct target_table *table,
+                         struct error *err)
+{
+    if (!table->is_wanted || !table->sample.rows || table->has_changes ||
+        !table->columns.context->routes->mapping_count)
+        return true;
+    if (!columns_seek(&table->columns, err) || !find_relatives(table, err))
+        return false;
+    return !table->has_unapplied_partition || !have_relatives_topics(applier, table) ||
+           error_set(err, ERROR_SETUP,
+                     "the changes of %s go to its partitions' topics; list all its partitions with "
+                     "--table too or, if the publication is by partition root, give "
+                     "--connector-property publish.via.partition.root=true",
+                     table->name);
+}
+
 bool parents_check(struct topic_applier *const *appliers, size_t count, struct error *err)
 {
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < appliers[i]->table_count; j++) {
-            if (!check_parent(appliers, count, appliers[i]->tables[j], err))
+            if (!check_listed(appliers[i], appliers[i]->tables[j], err) ||
+                !check_parent(appliers, count, appliers[i]->tables[j], err))
                 return false;
         }
     }

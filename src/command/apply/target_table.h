@@ -34,6 +34,7 @@ struct target_table {
      */
     struct strings relatives;
     bool has_sought_relatives, is_partition; /* the second: of a table that is published by root */
+    bool has_unapplied_partition;
     struct target_columns columns;
     struct pending_rows pending;
 

@@ -90,3 +90,14 @@ def test_a_backup_is_not_taken_for_a_partition(topics, sqlite, name, key):
     topics.apply(sqlite)
     topics.assert_rows(sqlite, rows(1), "t")
     topics.assert_rows(sqlite, rows(), name)
+
+
+def test_a_parent_that_is_listed_without_its_partitions(topics, postgres):
+    define(postgres, PARTITIONED)
+    snapshot(topics, {"p": range(20), "p_1": range(10), "p_2": range(10, 20)})
+    update(topics, "p_1")
+    listed = [f"--table=public.{name}" for name in ("p", "p_2", "p_1")]
+    for count in 1, 2:
+        assert "list all its partitions" in topics.apply(postgres, *listed[:count], code=2).err
+    topics.apply(postgres, *listed)
+    topics.assert_rows(postgres, rows(1), "p")
