@@ -78,7 +78,14 @@ def test_postgres(release, new_database, tmp_path):
 
 
 @each_release
-@pytest.mark.parametrize("change", ["TRUNCATE items, events", "DELETE FROM events WHERE x = 1.5"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "TRUNCATE items, events",
+        "DELETE FROM events WHERE x = 1.5",
+        "ALTER TABLE items ADD c int DEFAULT 7",
+    ],
+)
 def test_postgres_needs_no_new_flag(release, change, new_database, tmp_path, monkeypatch):
     source, target = new_database("postgres"), new_database("postgres")
     target.run_script(release / "postgres/postgres.sql")

@@ -384,3 +384,18 @@ bool wal_facts_is_keyed_since(PGconn *connection, uint32_t table, uint32_t trans
     return is_written_since(connection, "pg_constraint WHERE contype = 'p' AND conrelid =", table,
                             transaction, is_so, err);
 }
+
+bool wal_facts_is_altered_lately(PGconn *connection, uint32_t table, const char *slot, bool *is_so,
+                                 struct error *err)
+{
+    char *oid = mem_format("%u", table);
+    PGresult *found = postgres_query(
+        connection,
+        "SELECT FROM pg_attribute a JOIN pg_attribute made USING (attrelid), pg_replication_slots "
+        "WHERE attrelid = $1::oid AND slot_name = $2 AND a.attnum > 0 AND made.attnum = -1 AND "
+        "NOT a.xmin = made.xmin AND age(a.xmin) BETWEEN 0 AND age(catalog_xmin)",
+        (const char *[]){oid, slot, NULL}, err);
+    free(oid);
+    *is_so = PQntuples(found) > 0;
+    return postgres_done(found);
+}

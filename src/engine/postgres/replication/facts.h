@@ -81,3 +81,7 @@ bool wal_facts_is_created_since(PGconn *connection, uint32_t table, uint32_t tra
                                 bool *is_so, struct error *err);
 bool wal_facts_is_keyed_since(PGconn *connection, uint32_t table, uint32_t transaction, bool *is_so,
                               struct error *err);
+/* For a table that has no earlier facts: whether a column was added or altered by a transaction
+ * that the slot may still need. */
+bool wal_facts_is_altered_lately(PGconn *connection, uint32_t table, const char *slot, bool *is_so,
+                                 struct error *err);

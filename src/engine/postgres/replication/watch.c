@@ -16,6 +16,7 @@ struct catalog_look {
     struct catalog_version version;
     struct tracked_table **matches; /* for each of the catalog's tables, the one of its name */
     bool *has_unexplained_file;     /* likewise */
+    bool *is_altered_lately;        /* likewise, for one from a state of format 1 */
 };
 
 void wal_mark_due(struct postgres_reader *reader, struct tracked_table *table, const char *reason)
@@ -151,6 +152,7 @@ static bool read_catalog(struct catalog_look *look, struct error *err)
         return false;
     look->matches = mem_alloc(catalog->table_count + 1, sizeof(void *));
     look->has_unexplained_file = mem_alloc(catalog->table_count + 1, sizeof(bool));
+    look->is_altered_lately = mem_alloc(catalog->table_count + 1, sizeof(bool));
     for (size_t i = 0; i < catalog->table_count; i++) {
         const struct catalog_table *listed = &catalog->tables[i];
         /* The rows of a partition, or else of a partitioned table, come under another name. */
@@ -160,6 +162,10 @@ static bool read_catalog(struct catalog_look *look, struct error *err)
         const struct tracked_table *table = look->matches[i] =
             find_match(&reader->tables, &listed->relation);
         if (table && !table->is_due && !find_unexplained_file(look, i, err))
+            return false;
+        if (table && !*table->name &&
+            !wal_facts_is_altered_lately(reader->connection, table->oid, reader->settings.slot,
+                                         &look->is_altered_lately[i], err))
             return false;
     }
     return true;
@@ -234,6 +240,21 @@ static struct tracked_table *add_table(struct catalog_look *look, size_t index)
     return table;
 }
 
+/* Why a table from a state of format 1, which has no facts, needs a snapshot; else NULL. */
+static const char *judge_upgraded(const struct catalog_look *look, size_t index)
+{
+    const struct table_facts *now = &look->facts.tables[index];
+    if (look->reader->settings.snapshot == SNAPSHOT_NEVER)
+        return NULL;
+    if (look->is_altered_lately[index])
+        return "has had a column added or altered";
+    /* A delete's 1.50 would not match the 1.5 in the copy. */
+    if (now->has_unscaled_number && !now->primary_key &&
+        look->reader->capture->connector->encoding.decimals == DECIMALS_PRECISE)
+        return "has no key, and numbers that were sent without their trailing zeros";
+    return NULL;
+}
+
 static void compare_table(struct catalog_look *look, size_t index)
 {
     struct postgres_reader *reader = look->reader;
@@ -246,12 +267,7 @@ static void compare_table(struct catalog_look *look, size_t index)
         free(table->name);
         table->schema = mem_string(relation->schema);
         table->name = mem_string(relation->name);
-        /* A state of format 1: with no key, a delete's 1.50 would not match the 1.5 that was sent.
-         */
-        if (now->has_unscaled_number && !now->primary_key &&
-            reader->capture->connector->encoding.decimals == DECIMALS_PRECISE &&
-            reader->settings.snapshot != SNAPSHOT_NEVER)
-            reason = "has no key, and numbers that were sent without their trailing zeros";
+        reason = judge_upgraded(look, index);
     } else if (table->oid != relation->oid) {
         reason = "is another table than it was";
     } else if (table->facts.count && !now->count) {
@@ -451,6 +467,7 @@ static bool look_closely(struct postgres_reader *reader, enum look_purpose purpo
         table_facts_free(&look.facts.tables[i]);
     free(look.matches);
     free(look.has_unexplained_file);
+    free(look.is_altered_lately);
     arena_free(&look.catalog.arena);
     return ok;
 }
