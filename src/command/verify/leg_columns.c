@@ -4,25 +4,54 @@
 
 #include "compare/layout.h"
 
+struct value_search {
+    const struct sink_position *window; /* rows that come after these offsets do not count */
+    size_t stream;
+    bool is_found;
+};
+
 static bool stop_at_value(void *context, const struct value *cells)
 {
-    bool *has_value = context;
-    *has_value = cells[0].kind != VALUE_NULL && cells[0].kind != VALUE_ABSENT;
-    return !*has_value;
+    struct value_search *search = context;
+    if (cells[0].kind == VALUE_NULL || cells[0].kind == VALUE_ABSENT)
+        return true;
+    search->is_found =
+        !search->window ||
+        cells[2].integer < sink_offset(search->window, search->stream, (int32_t)cells[1].integer);
+    return !search->is_found;
 }
 
-static bool find_unsent(const struct layout *layout, struct strings *unsent, struct error *err)
+static bool find_value(struct table *replayed, size_t column, struct value_search *search,
+                       struct error *err)
+{
+    size_t annotations = replayed->column_count - ANNOTATION_COUNT;
+    const size_t columns[] = {column, annotations + ANNOTATION_PARTITION,
+                              annotations + ANNOTATION_OFFSET};
+    return replayed->columns[column].skip_reason ||
+           table_visit(
+               replayed,
+               &(struct scan_request){.columns = columns, .column_count = COUNT_OF(columns)},
+               stop_at_value, search, err);
+}
+
+bool leg_column_has_value(struct table *replayed, size_t column, bool *has_value, struct error *err)
+{
+    struct value_search search = {0};
+    bool ok = find_value(replayed, column, &search, err);
+    *has_value = search.is_found;
+    return ok;
+}
+
+static bool find_unsent(struct leg_columns *columns, const struct layout *layout, struct error *err)
 {
     struct table *table = layout->plan->tables[SOURCE];
     bool ok = true;
     for (size_t i = 0; ok && i < layout->absent_columns.count; i++) {
         size_t column = table_find_column(table, layout->absent_columns.items[i]);
-        bool has_value = false;
-        ok = table->columns[column].skip_reason ||
-             table_visit(table, &(struct scan_request){.columns = &column, .column_count = 1},
-                         stop_at_value, &has_value, err);
-        if (!has_value)
-            strings_add(unsent, table->columns[column].name);
+        struct value_search search = {.window = columns->window, .stream = columns->stream};
+        ok = find_value(table, column, &search, err);
+        if (!search.is_found)
+            strings_add(&columns->unsent, table->columns[column].name);
     }
     return ok;
 }
@@ -65,7 +94,7 @@ bool leg_columns_prepare(struct leg_columns *columns, struct plan *plan,
     struct arena arena = {0};
     struct layout layout;
     bool ok = layout_resolve(&layout, plan, &arena, LOOK_NO_ROWS, err) &&
-              find_unsent(&layout, &columns->unsent, err);
+              find_unsent(columns, &layout, err);
     if (ok)
         pair_forms(columns, &layout, summary->traits);
     layout_free(&layout);

@@ -422,6 +422,19 @@ static bool read_target(struct attempt *attempt, struct error *err)
     return true;
 }
 
+/* A stored row that the table lacks may be one whose delete was compacted away before it was read.
+ * Gaps alone are no reason to read the whole topic: a transactional producer leaves them too. */
+static bool check_stored_rows(struct attempt *attempt, struct error *err)
+{
+    if (!materializer_summary(attempt->state)->may_lack_deletes)
+        return true;
+    const struct table_result *trial = compare(attempt, true, err);
+    if (!trial)
+        return false;
+    attempt->request.doubts_store = trial->counts[DIFFERENCE_EXTRA] > 0;
+    return !attempt->request.doubts_store || replay_topics(attempt, err);
+}
+
 static bool materialise(struct attempt *attempt, struct error *err)
 {
     const struct verification *verification = attempt->verification;
@@ -441,7 +454,7 @@ static bool materialise(struct attempt *attempt, struct error *err)
     bool ok = replay_topics(attempt, err);
     attempt->request.records_read = NULL;
     progress_line_stop(line);
-    return ok && check_topic_exists(attempt, err);
+    return ok && check_topic_exists(attempt, err) && check_stored_rows(attempt, err);
 }
 
 static struct table_watch *note_capture_lag(const struct attempt *attempt)

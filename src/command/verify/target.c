@@ -7,9 +7,11 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "compare/expressions.h"
+#include "compare/plan.h"
 #include "config/connection.h"
 #include "engine/engine.h"
 #include "engine/file_source.h"
+#include "engine/spooled_table.h"
 #include "engine/target.h"
 #include "engine/target_state.h"
 #include "service/service.h"
@@ -77,6 +79,7 @@ bool target_endpoint_open(struct target_endpoint *target, const struct verify_se
 {
     struct connection saved;
     target->settings = settings;
+    target->selection = selection;
     if (!check_given_names(settings, selection, err))
         return false;
     if (!connection_of_operand(&target->arena, settings->target, &saved, err) ||
@@ -270,6 +273,17 @@ static void add_spellings(struct strings *names, const char *schema, const char 
         strings_addf(names, "%s%s%s", schema ? schema : "", schema ? "." : "", table);
 }
 
+static bool shares_name(const struct target_request *request)
+{
+    const struct verify_selection *selection = request->target->selection;
+    for (size_t i = 0; i < selection->count; i++) {
+        if (text_equal_folded(selection->items[i].table, request->selected->table) &&
+            !text_equal(selection->items[i].schema, request->selected->schema))
+            return true;
+    }
+    return false;
+}
+
 /* Where `apply` says that it writes, or else where it would. */
 static void list_names(struct strings *names, const struct target_request *request,
                        const struct source *source, const struct json *table_state)
@@ -282,15 +296,18 @@ static void list_names(struct strings *names, const struct target_request *reque
         strings_addf(names, "%s.%s", settings->target_schema, given);
     else if (given)
         strings_add(names, given);
-    if (given)
-        return;
-    if (*json_text(table_state, "target"))
+    else if (*json_text(table_state, "target"))
         strings_add(names, json_text(table_state, "target"));
-    bool keeps_schema =
-        ops && ops->takes_source_schemas && request->connector->profile->has_schemas;
-    if (!settings->target_schema && selected->schema && keeps_schema)
+    if (names->count)
+        return;
+    bool keeps_schema = ops && ops->takes_source_schemas &&
+                        request->connector->profile->has_schemas && selected->schema &&
+                        !settings->target_schema;
+    if (keeps_schema)
         add_spellings(names, selected->schema, selected->table);
-    add_spellings(names, settings->target_schema, selected->table);
+    /* Other sinks leave the schema out, but a bare name may find the copy of another table. */
+    if (!keeps_schema || (!table_state && !shares_name(request)))
+        add_spellings(names, settings->target_schema, selected->table);
 }
 
 static bool is_original(const struct target_request *request, const struct table *table)
@@ -335,6 +352,24 @@ static bool check_snapshot_is_whole(struct target_reading *reading, const struct
     return true;
 }
 
+/* A table that the snapshot does not cover has a note that says so. If it were read after the
+ * topics, it could have later versions than they do. Nor are its rows of one instant with the
+ * offsets. */
+static bool read_outside_snapshot(struct target_reading *reading,
+                                  const struct compare_settings *settings, struct error *err)
+{
+    if (!reading->table || !reading->sink || !reading->table->notes.count ||
+        reading->source->ops->is_single_table)
+        return true;
+    reading->position.is_exact = false;
+    reading->spooled =
+        spooled_table_new(reading->table,
+                          &(struct spool_settings){settings->work_dir, compare_row_limit(settings),
+                                                   settings->max_rows_per_second},
+                          err);
+    return reading->spooled != NULL;
+}
+
 bool target_read(struct target_reading *reading, const struct target_request *request,
                  struct error *err)
 {
@@ -346,7 +381,8 @@ bool target_read(struct target_reading *reading, const struct target_request *re
     reading->read_at = now.tv_sec * 1000 + now.tv_nsec / 1000000;
     const struct json *table_state = find_table_state(state, request->selected);
     ok = ok && check_snapshot_is_whole(reading, table_state, err) &&
-         describe(reading, request, table_state, err);
+         describe(reading, request, table_state, err) &&
+         read_outside_snapshot(reading, &request->target->settings->compare, err);
     arena_free(&arena);
     reading->snapshot = reading->source ? mem_string(reading->source->snapshot) : NULL;
     reading->name = reading->table ? mem_string(table_stored(reading->table)->name) : NULL;
@@ -361,9 +397,10 @@ bool target_read(struct target_reading *reading, const struct target_request *re
 
 void target_reading_release(struct target_reading *reading)
 {
+    spooled_table_free(reading->spooled);
     table_free(reading->table);
     source_close(reading->source);
-    reading->table = NULL;
+    reading->table = reading->spooled = NULL;
     reading->source = NULL;
 }
 

@@ -6,6 +6,7 @@
 /* Starts zeroed, and must not move. */
 struct target_endpoint {
     const struct verify_settings *settings;
+    const struct verify_selection *selection;
     struct arena arena;
     char *password;
     struct source_settings opened_with;
@@ -25,6 +26,7 @@ enum sink_kind { SINK_UNKNOWN, SINK_APPLY, SINK_GROUP };
 struct target_reading {
     struct source *source;
     struct table *table;   /* NULL if there is a `problem`, or the target lacks it */
+    struct table *spooled; /* its rows, if the snapshot may not cover them; else NULL */
     char *name, *snapshot; /* theirs, which outlast them; either may be NULL */
     char *problem;         /* why it cannot be compared now, or NULL */
     bool is_read;          /* the sink's position was, if there is one */

@@ -55,23 +55,18 @@ static struct materializer *view_of(const struct target_leg *leg)
 static void judge_absent_table(struct target_leg *leg)
 {
     static const char ADVICE[] = "if it has another name, give --target-table or --target-schema";
-    uint64_t rows = materializer_summary(view_of(leg))->rows;
-    if (!rows && !materializer_summary(leg->state)->rows) {
-        leg->result->was_read = true;
-        table_result_add_caveat(leg->result, CAVEAT_OTHER,
-                                "the target has no such table, and the source's is empty");
-    } else if (rows && leg->reading->sink) {
+    if (leg->reading->sink && materializer_summary(view_of(leg))->rows)
         table_result_add_fault(leg->result, TABLE_FAULT_SCHEMA, "the target lacks this table; %s",
                                ADVICE);
-    } else {
-        table_result_add_doubt(leg->result, TABLE_DOUBT_UNREAD, "there is no such table yet; %s",
-                               ADVICE);
-    }
+    else
+        table_result_add_doubt(leg->result, TABLE_DOUBT_UNREAD,
+                               "there is no such table yet; create it or, %s", ADVICE);
 }
 
 /* It was left out as if by --ignore-column, which the user did not give. */
-static void explain_unsent_column(struct target_leg *leg, const struct column *column)
+static bool explain_unsent_column(struct target_leg *leg, size_t index, struct error *err)
 {
+    const struct column *column = &leg->request->original->columns[index];
     struct table_result *result = leg->result;
     char *as_ignored = mem_format("%s was not compared (--ignore-column)", column->name);
     struct table_note **note = &result->caveats;
@@ -81,17 +76,22 @@ static void explain_unsent_column(struct target_leg *leg, const struct column *c
         *note = (*note)->next;
     free(as_ignored);
     if (column->skip_reason)
-        return;
-    if (materializer_summary(leg->state)->lag.unapplied)
+        return true;
+    /* Lag explains it only if a record that the sink is yet to get brings the column. */
+    bool is_coming = false;
+    if (leg->reading->position.is_exact &&
+        !leg_column_has_value(materializer_table(leg->state), index, &is_coming, err))
+        return false;
+    if (is_coming && materializer_summary(leg->state)->lag.unapplied)
         table_result_add_caveat(
             result, CAVEAT_COLUMN,
             "the target lacks %s, which no record up to its offsets has a value for", column->name);
     else
-        table_result_add_doubt(
-            result, TABLE_DOUBT_EQUALITY,
-            "it lacks the column %s, which no record has a value for; add it, or "
-            "give --map-column or --ignore-column",
-            column->name);
+        table_result_add_doubt(result, TABLE_DOUBT_EQUALITY,
+                               "it lacks the column %s, which no record up to its offsets has a "
+                               "value for; add it, or give --map-column or --ignore-column",
+                               column->name);
+    return true;
 }
 
 static struct compare_settings leg_settings(const struct target_leg *leg)
@@ -102,6 +102,10 @@ static struct compare_settings leg_settings(const struct target_leg *leg)
     settings.no_key = !leg->key && !leg->request->original->key_count;
     settings.pushdown =
         settings.pushdown && strcmp(settings.pushdown, "source") != 0 ? "target" : NULL;
+    if (leg->reading->spooled) {
+        settings.pushdown = NULL;
+        settings.max_rows_per_second = 0;
+    }
     settings.parity = false;
     settings.money = settings.by_day = NULL;
     settings.ignored_columns = (struct strings){0};
@@ -128,15 +132,20 @@ static bool compare_rows(struct target_leg *leg, struct error *err)
 {
     struct materializer *view = view_of(leg);
     const struct table *original = leg->request->original;
+    const struct target_reading *reading = leg->reading;
+    struct table *target = reading->spooled ? reading->spooled : reading->table;
     struct compare_settings settings = leg_settings(leg);
     char *name = mem_format("%s (target)", leg->request->selected->name);
     char *unplaced = mem_format("the rows differ, but %s", reason_for_unknown_sink(leg));
     struct plan plan = {.name = name,
-                        .tables = {replayed_table(leg), leg->reading->table},
+                        .tables = {replayed_table(leg), target},
                         .settings = &settings,
                         .has_sibling_tables = true,
                         .paced_side = TARGET};
-    struct leg_columns columns = {0};
+    const struct selected_table *selected = leg->request->selected;
+    struct leg_columns columns = {
+        .window = reading->sink && !reading->position.is_exact ? &reading->position : NULL,
+        .stream = selected->stream_count - selected->lob_columns.count - 1};
     const struct strings *unsent = &columns.unsent;
     bool ok = leg_columns_prepare(&columns, &plan, materializer_summary(view), err);
     for (size_t i = 0; i < unsent->count; i++)
@@ -153,8 +162,7 @@ static bool compare_rows(struct target_leg *leg, struct error *err)
         ok = true;
     }
     for (size_t i = 0; ok && i < unsent->count; i++)
-        explain_unsent_column(leg,
-                              &original->columns[table_find_column(original, unsent->items[i])]);
+        ok = explain_unsent_column(leg, table_find_column(original, unsent->items[i]), err);
     memcpy(leg->blames, blamer.counts, sizeof leg->blames);
     blamer_free(&blamer);
     leg_columns_free(&columns);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
+
 /* Rounds ask for tables in the same order. */
 struct table_watch *watchlist_find(struct watchlist *list, const char *name)
 {
@@ -43,10 +45,13 @@ void watchlist_end_round(struct watchlist *list, const struct table_results *res
         struct table_watch *table = list->items[i];
         if (table->verdict == VERDICT_PASS)
             table->last_pass = began;
-        if (table->is_current)
+        if (table->is_current) {
             *ARRAY_PUSH(kept.items, kept.count) = table;
-        else
-            free_table(table);
+            continue;
+        }
+        log_line(LOG_WARNING, "%s is no longer verified: it is gone, or is not selected",
+                 table->name);
+        free_table(table);
     }
     free(list->items);
     *list = kept;

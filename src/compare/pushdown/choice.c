@@ -76,7 +76,13 @@ static bool can_hash(struct pushdown_choice *choice, enum side side)
                             side_name(side));
         return false;
     }
-    if (side == SOURCE && layout->plan->settings->max_rows_per_second) {
+    /* A source that wraps another takes no query. */
+    if (!layout->plan->tables[side]->source->ops->describe) {
+        pushdown_add_reason(choice, "the %s's values are reduced to what records keep",
+                            side_name(side));
+        return false;
+    }
+    if (side == layout->plan->paced_side && layout->plan->settings->max_rows_per_second) {
         pushdown_add_reason(choice, "--max-rows-per-second cannot slow a server that hashes");
         return false;
     }

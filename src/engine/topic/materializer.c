@@ -90,6 +90,8 @@ static bool must_start_again(struct materializer *leader)
         store_discard(leader->store, table, "their topic has been made again");
     else if (leader->store->is_damaged)
         store_discard(leader->store, table, "one of their files is damaged");
+    else if (leader->summary.may_lack_deletes && leader->request->doubts_store)
+        return !leader->has_deleted_start;
     else
         return leader->summary.sink_problem == SINK_BEHIND_STORE && !leader->has_deleted_start;
     return true;

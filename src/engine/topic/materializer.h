@@ -62,6 +62,7 @@ struct materializer_request {
     bool widens_keys;                   /* rows whose key lacks a column of `key` get that key */
     const struct sink_position *sink;   /* optional; taken before the topics are read */
     const char *state_dir;              /* optional, and locked by the caller; see store.h */
+    bool doubts_store;                  /* if it `may_lack_deletes`, do not rely on it */
     bool measures_lag;
     unsigned workers;
     size_t memory;
@@ -148,6 +149,7 @@ struct materializer_summary {
     uint64_t highest_generation;
     bool is_resumed;        /* from stored rows */
     bool is_store_verified; /* the sink had those rows when they were stored */
+    bool may_lack_deletes;  /* compaction may have removed some that follow those rows */
     int64_t stored_at;      /* in seconds */
     enum sink_problem sink_problem;
     struct topic_lag lag;

@@ -186,8 +186,29 @@ static void conclude_partition(struct materializer *materializer, struct stream_
     offsets->to_store = lower(offsets->to_store, offsets->applied);
 }
 
+/* Compaction removes a delete in time. A stored row would outlive it. */
+static void note_unread_gaps(struct materializer *materializer)
+{
+    struct materializer_summary *summary = &materializer->summary;
+    int64_t span = 0;
+    bool may_be_compacted = false;
+    for (size_t i = 0; i < materializer->request->stream_count; i++) {
+        const struct stream_facts *facts = &materializer->streams[i];
+        may_be_compacted |= facts->extent.may_be_compacted;
+        for (size_t j = 0; j < facts->extent.partition_count; j++) {
+            const struct log_partition *range = &facts->extent.partitions[j];
+            span += range->end - lower(range->end, offsets_of(facts, range->id)->stored);
+        }
+    }
+    summary->may_lack_deletes =
+        summary->is_resumed && may_be_compacted && (int64_t)summary->counters[COUNT_READ] < span;
+    if (summary->may_lack_deletes && materializer->request->doubts_store)
+        summary->conditions |= CONDITION_LOST_RECORDS;
+}
+
 void offsets_conclude(struct materializer *materializer)
 {
+    note_unread_gaps(materializer);
     for (size_t i = 0; i < materializer->request->stream_count; i++) {
         struct stream_facts *facts = &materializer->streams[i];
         facts->extent.may_be_compacted |= facts->was_compacted;
