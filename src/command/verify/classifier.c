@@ -34,6 +34,8 @@ const char *inconclusive_reason(enum doubt doubt)
         [DOUBT_ORDER] =
             "nothing says in which order a key's records, in several partitions or around a "
             "truncate, were written; take a new snapshot",
+        [DOUBT_LOB_UNAPPLIED] = "the sink may or may not have applied a row's LOB; run again once "
+                                "it has caught up",
         [DOUBT_COPIES] =
             "the table has no key, and a replay or a snapshot may have sent a row twice; "
             "give the table a key, or snapshot it into a new topic",

@@ -102,6 +102,7 @@ enum doubt {
     DOUBT_COPIES,
     DOUBT_REPLAY,
     DOUBT_WINDOW,
+    DOUBT_LOB_UNAPPLIED,
     DOUBT_COUNT,
 };
 

@@ -100,9 +100,9 @@ bool view_place(struct replay *replay, struct topic_entry *entry)
     if (view->kind == VIEW_STORE)
         return place_in_store(replay, facts, entry);
     bool is_applied = sink_has_applied(facts, entry->partition, entry->offset);
-    if (!is_applied && view->request->streams[entry->stream].lob_column != NO_COLUMN &&
-        !view->request->sink->is_exact)
-        replay->key.doubt = DOUBT_ORDER;
+    /* Even `apply` may hold such a LOB: its offset goes back for one that came before its row. */
+    if (!is_applied && view->request->streams[entry->stream].lob_column != NO_COLUMN)
+        replay->key.doubt = DOUBT_LOB_UNAPPLIED;
     if (entry->placement != PLACED_ELSEWHERE)
         entry->placement =
             is_applied || !view->request->sink->is_exact ? PLACED_BEFORE : PLACED_AFTER;

@@ -1,11 +1,13 @@
 """What the target lacks, what its snapshot does not cover, and what compaction hides."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.e2e.verify.chain import Chain
-from tests.e2e.verify.records import assert_inconclusive
+from tests.e2e.verify.records import assert_inconclusive, base64_of
+from tests.e2e.verify.test_oracle import CONFLUENT, flat
 from tests.support.apply import apply
 from tests.support.rounds import blames
 from tests.support.servers import wait_until
@@ -137,3 +139,37 @@ def test_pushdown_with_reduced_values_and_with_a_limit(postgres, new_database, n
     limit = ("--pushdown", "target", "--max-rows-per-second", 100000, "--table", "public.t")
     outcome = capture.assert_verified("--target", target.endpoint, *limit)
     assert "cannot slow a server" in outcome.out + outcome.err + str(outcome.evidence)
+
+
+def test_lob_topics_that_apply_reads_again(log, new_database, tmp_path):
+    oracle, target = new_database("oracle"), new_database("postgres")
+    oracle.execute("CREATE TABLE DOCS (ID NUMBER(9) PRIMARY KEY, C CLOB)")
+    scn = oracle.execute("INSERT INTO DOCS VALUES (1, 'new')", "INSERT INTO DOCS VALUES (2, 'new')")
+    target.execute("CREATE TABLE docs (id int PRIMARY KEY, c text)")
+    config = CONFLUENT | {
+        "numeric.mapping": "best_fit",
+        "table.topic.name.template": "${schemaName}.${tableName}",
+        "lob.topic.name.template": "${schemaName}.${tableName}_${columnName}",
+    }
+    topic = f"{oracle.user}.DOCS"
+    for key in (1, 2):
+        flat(log, {"ID": key}, "I", scn, topic=topic)
+        for text in (b"old", b"new"):
+            place = {"table": "DOCS", "column": "C", "primary_key": key}
+            log.add(place, base64_of(text), topic=f"{topic}_C")
+    log.path.write_bytes(b"".join(log.lines))
+    log.input.write_text(json.dumps(config))
+    apply(target, "--input", log.input, "--records", log.path)
+
+    def verify(*flags):
+        own = ("--table", topic, "--target", target.endpoint, "--wait-seconds", 1)
+        return log.verify(oracle, *own, *flags, config=config)
+
+    stored = ("--state", tmp_path / "stored")
+    for outcome in (verify(*stored), verify(*stored)):
+        assert (outcome.result, outcome.table["stages"][2]["sink"]) == ("PASS", "apply")
+    # As when a LOB came before its row: the offset goes back, past LOBs that are in the target.
+    target.execute("""UPDATE cutover_state SET state = replace(state, '"next":4', '"next":3')""")
+    assert verify().result == "INCONCLUSIVE"
+    target.execute("UPDATE docs SET c = 'tampered' WHERE id = 1")
+    assert blames(verify().table) == {"altered_in_target": 1}
