@@ -6,6 +6,7 @@ import socket
 import ssl
 import subprocess
 import zipfile
+from contextlib import closing, contextmanager
 
 import psycopg
 import pyarrow as pa
@@ -33,19 +34,22 @@ def wheel():
     return built
 
 
-@pytest.fixture(scope="module")
-def root(wheel):
-    """Without the certificates and time zones that came with Python."""
-    root = DebianRoot()
-    try:
+@contextmanager
+def installed(wheel):
+    with closing(DebianRoot()) as root:
         shutil.copy(wheel, root.work)
         (root.work / "same.csv").write_text("id,v\n1,10\n2,20\n")
         (root.work / "other.csv").write_text("id,v\n1,10\n2,21\n")
         root.run(f"python3 -m venv /opt/venv; pip install --no-index {wheel.name}")
+        yield root
+
+
+@pytest.fixture(scope="module")
+def root(wheel):
+    """Without the certificates and time zones that came with Python."""
+    with installed(wheel) as root:
         root.run("rm -r /etc/ssl/certs /usr/share/zoneinfo")
         yield root
-    finally:
-        root.close()
 
 
 @pytest.fixture(scope="module")
@@ -201,6 +205,19 @@ def test_parquet_needs_the_extra(root, wheel):
         pip install --no-index --find-links downloads '{wheel.name}[parquet]'
         rm {DEBIAN_AUTHORITIES}""")
     assert_compares(root, "t.parquet")
+
+
+def test_the_systems_odbc_drivers_work_beside_the_bundled_libraries(wheel, new_database):
+    with installed(wheel) as root:
+        root.run("apt-get install --yes --no-install-recommends odbc-postgresql odbc-mariadb")
+        for engine in "odbc-postgres", "odbc-mariadb":
+            database = new_database(engine)
+            database.execute(TABLE)
+            assert_compares(root, database.endpoint, "--table t")
+
+
+def test_the_wheel_suits_rhel_9(wheel):
+    assert "manylinux_2_34" in wheel.name
 
 
 def test_each_bundled_library_has_its_notice(wheel):
