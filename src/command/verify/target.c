@@ -1,9 +1,11 @@
 #include "command/verify/target.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "base/arena_text.h"
+#include "base/random.h"
 #include "base/secret.h"
 #include "base/text.h"
 #include "compare/expressions.h"
@@ -34,7 +36,7 @@ static bool is_one_place(struct source *a, struct source *b)
         return a->engine == b->engine && strcmp(a->name, b->name) == 0;
     char *marks[2], *identities[2];
     EACH_SIDE (side)
-        marks[side] = mem_format("cutover_%08x%08x", arc4random(), arc4random());
+        marks[side] = mem_format("cutover_%016" PRIx64, random_number());
     EACH_SIDE (side) {
         struct source *source = side == SOURCE ? a : b;
         identities[side] = source->ops->identify(source, marks[side], marks[!side]);
