@@ -361,8 +361,14 @@ def test_all_tables_are_read_in_one_snapshot(mysql, target):
         paused_diff(mysql, target, "--table", "emptied", "--table", "t") as (outcome, _),
     ):
         position = position and position(mysql.execute("SHOW MASTER STATUS")[0][:2])
-        mysql.execute("DELETE FROM t; TRUNCATE emptied")
-    assert verdicts(outcome()) == {"gate": "PASS", "emptied": "INCONCLUSIVE", "t": "PASS"}
+        mysql.execute("DELETE FROM t")
+        if ORACLE_MYSQL:  # it holds a table's metadata lock from when the table is described
+            with pytest.raises(AssertionError, match="Lock wait timeout"):
+                mysql.execute("SET lock_wait_timeout = 1; TRUNCATE emptied")
+        else:
+            mysql.execute("TRUNCATE emptied")
+    emptied = "PASS" if ORACLE_MYSQL else "INCONCLUSIVE"
+    assert verdicts(outcome()) == {"gate": "PASS", "emptied": emptied, "t": "PASS"}
     assert outcome().evidence["inputs"]["source"]["snapshot"] == position
 
 
@@ -458,11 +464,14 @@ def test_rows_are_streamed(mysql):
 
 
 def add_user(server, database, grant="SELECT ON *", clause=""):
-    account = f"{database}@'127.0.0.1'"
+    account = database if ORACLE_MYSQL else f"{database}@'127.0.0.1'"
     server.execute(
         f"CREATE USER {account} IDENTIFIED BY 'p@ss/w:rd' {clause}; GRANT {grant} TO {account}",
         database,
     )
+    if ORACLE_MYSQL:  # see docs/mysql.md on a first login without TLS
+        login = [f"--socket={server.socket}", f"--user={database}", "--password=p@ss/w:rd"]
+        subprocess.run(["mariadb", "--no-defaults", *login, "--execute=DO 1"], check=True)
 
 
 def test_passwords_come_in_every_way_and_are_never_shown(mysql, write):
