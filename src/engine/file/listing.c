@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "engine/file/table_log.h"
 #include "engine/stall.h"
 #include "net/bucket.h"
 
@@ -195,6 +196,7 @@ static bool add_object(void *context, const char *path, const struct bucket_obje
     const struct object_search *search = context;
     struct strings *hidden = &search->parts->hidden;
     const char *rest = path + search->root_length;
+    table_log_note(search->parts, path);
     /* Consoles make a folder as an object whose name ends with "/". */
     bool is_folder = file_has_extension(path, "/");
     if ((is_folder && !object->size) || !glob_matches(search->pattern, rest))
@@ -318,6 +320,7 @@ void parts_free(struct file_parts *parts)
     for (size_t i = 0; i < parts->count; i++)
         free_part(&parts->items[i]);
     strings_free(&parts->hidden);
+    strings_free(&parts->logs);
     free(parts->items);
     free(parts);
 }

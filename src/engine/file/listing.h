@@ -13,6 +13,7 @@ struct file_parts {
     } *items;          /* in the order of their paths */
     size_t count;
     struct strings hidden; /* passed over, and not known to be markers */
+    struct strings logs;   /* the table logs that a bucket's listing showed; see table_log.h */
     unsigned stall_seconds;
 };
 

@@ -8,6 +8,7 @@
 #include "engine/file/json_lines.h"
 #include "engine/file/parquet/arrow_types.h"
 #include "engine/file/parquet/parquet.h"
+#include "engine/file/table_log.h"
 
 /* What a worker's buffers take for text; unpacking or downloading it adds to them. */
 enum { PLAIN_TEXT_MEMORY = 1 << 20, OTHER_TEXT_MEMORY = 3 << 20 };
@@ -219,26 +220,12 @@ static bool describe_part(struct file_source *whole, struct table *table, struct
                : merge_columns(table, part, is_first, err);
 }
 
-/* Such a folder also holds the files of rows that were deleted or replaced. */
-static bool check_no_table_log(const struct file_parts *parts, struct error *err)
-{
-    for (size_t i = 0; i < parts->hidden.count; i++) {
-        const char *path = parts->hidden.items[i];
-        if (strstr(path, "/_delta_log") || strstr(path, "/.hoodie"))
-            return error_set(err, ERROR_READ,
-                             "%s says which files of a Delta or Hudi table count, and cutover does "
-                             "not read it; export the table to plain files",
-                             path);
-    }
-    return true;
-}
-
 /* A column that the files hold too is read from them. */
 bool parts_describe(struct file_source *file, struct table *table, struct error *err)
 {
     const struct file_parts *parts = file->parts;
     struct strings folders = {0};
-    bool ok = check_no_table_log(parts, err), is_first = true;
+    bool ok = table_log_check_none(parts, err), is_first = true;
     table->has_locators = true;
     for (size_t i = 0; ok && i < parts->count; i++) {
         struct file_part *listed = &parts->items[i];
