@@ -136,7 +136,7 @@ void guesses_add_rows(struct guesses *guesses, const struct rows *rows)
 static bool read_alike(const struct rule *a, const struct rule *b,
                        const struct inference *inference)
 {
-    if (a->family != b->family || a->zone != b->zone)
+    if (a->family != b->family || a->zone != b->zone || a->other_zone != b->other_zone)
         return false;
     if (a->family == FAMILY_TEXT)
         return true;

@@ -95,10 +95,11 @@ static inline void note_common_timestamp(struct inference *inference, struct sli
     bool has_clock = text.length > 10;
     inference->has_clock |= has_clock;
     inference->lengths |= bit_at(text.length);
-    if (has_clock)
-        inference->forms |=
-            bit_at((text.data[10] == 'T') + 2U * (text.data[text.length - 1] == 'Z') +
-                   4U * (text.data[text.length - 3] == '+'));
+    if (!has_clock)
+        return;
+    bool has_z = text.data[text.length - 1] == 'Z', has_plus = text.data[text.length - 3] == '+';
+    inference->has_offset |= has_z | has_plus;
+    inference->forms |= bit_at((text.data[10] == 'T') + 2U * has_z + 4U * has_plus);
 }
 
 /* Programs write 1.2E6 or 1e+06. 12E5 and 1E5 are more likely product codes. */
@@ -164,6 +165,7 @@ static bool note_timestamp(struct inference *inference, struct spelling spelling
             continue;
         readings++;
         fitting = spelling.order;
+        inference->has_offset |= read.kind == VALUE_INSTANT;
         inference->has_clock |= read.kind == VALUE_INSTANT || memchr(text.data, ':', text.length) ||
                                 (read.kind == VALUE_TIMESTAMP && read.integer % 86400);
     }
@@ -205,6 +207,10 @@ bool inference_are_wanted(const struct layout *layout, const struct pair *pair, 
     enum family family = pair->declared_family, own = pair->columns[side]->type.family;
     if (pair->has_number_as_text)
         return own == FAMILY_TEXT;
+    bool is_matched_by = !layout->key_count || pair < layout->pairs + layout->key_count;
+    bool may_have_offsets = own == FAMILY_TEXT || pair->columns[side]->type.is_dynamic;
+    if (family == FAMILY_TIMESTAMP && layout->zones[side] && is_matched_by && may_have_offsets)
+        return true;
     return !family || (layout->spellings[side].as_typed && own <= FAMILY_TEXT &&
                        (family == FAMILY_NUMBER || family == FAMILY_TIMESTAMP ||
                         pair->rules[side].notation == NOTATION_ESCAPED_BYTES));
@@ -308,6 +314,7 @@ void inference_merge(struct inference *inference, const struct inference *more)
     inference->denied |= more->denied;
     inference->has_values |= more->has_values;
     inference->has_clock |= more->has_clock;
+    inference->has_offset |= more->has_offset;
     for (size_t i = 0; i < COUNT_OF(inference->needs_mark); i++)
         inference->needs_mark[i] |= more->needs_mark[i];
     for (size_t i = 0; i < COUNT_OF(inference->needs_order); i++)

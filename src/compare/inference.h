@@ -8,7 +8,7 @@
  * out. */
 struct inference {
     uint32_t denied; /* a bit for each family that some cell is not of; only in untyped pairs */
-    bool has_values, has_clock;
+    bool has_values, has_clock, has_offset;
     bool needs_mark[MARK_UNKNOWN], needs_order[ORDER_YMD + 1]; /* a cell reads only that way */
     bool has_uncommon, has_uncommon_time; /* a number, or a timestamp, not of common_spelling.h */
     bool has_padding;                     /* spaces around a cell, or nothing else in it */

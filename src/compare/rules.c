@@ -207,6 +207,14 @@ static bool holds_only_dates(const struct pair *pair, const struct inference *in
     return has_date;
 }
 
+/* Whether no value of the column has an offset of its own. */
+static bool holds_local_times(const struct type *type, const struct inference *inference)
+{
+    if (type->family == FAMILY_TIMESTAMP && !type->is_dynamic)
+        return !type->is_zoned && !type->is_date;
+    return inference->has_clock && !inference->has_offset;
+}
+
 /* A paired cell may match under either reading of its backslashes, but one that rows are matched by
  * needs the column to decide. A writer that leaves NULL unquoted, as any that escapes does, means
  * no bytes by "". */
@@ -242,6 +250,10 @@ void rules_follow_inference(struct layout *layout)
             rule->reads_bits = family == FAMILY_NUMBER && pair->columns[side]->type.is_bits &&
                                pair->columns[!side]->type.family == FAMILY_NUMBER;
             rule->zone = has_zone ? layout->zones[side] : NULL;
+            bool is_matched_by_local_time =
+                has_zone && !is_paired &&
+                holds_local_times(&pair->columns[!side]->type, inference[!side]);
+            rule->other_zone = is_matched_by_local_time ? layout->zones[!side] : NULL;
         }
     }
     EACH_SIDE (side)

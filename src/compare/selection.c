@@ -27,7 +27,7 @@ static bool has_one_spelling(const struct pair *pair, enum side side)
     return is_plain && !pair->columns[side]->no_pushdown && type->family == rule->family &&
            other->family == rule->family && !type_narrowing(other, type) && !rule->is_array &&
            !rule->float_bits && !rule->trims_padding && !rule->empty_is_null && !rule->zone &&
-           !rule->sorts_members;
+           !rule->other_zone && !rule->sorts_members;
 }
 
 /* Whether every engine has a literal for it. */

@@ -78,10 +78,14 @@ static struct value read_bits(struct slice text, struct arena *arena)
 
 static inline struct value instant_canonical(const struct rule *rule, struct value timestamp)
 {
-    if (timestamp.kind != VALUE_TIMESTAMP)
+    if (timestamp.kind != VALUE_TIMESTAMP && timestamp.kind != VALUE_INSTANT)
         return timestamp;
-    if (rule->zone && timestamp_is_finite(&timestamp))
+    if (rule->zone && timestamp.kind == VALUE_TIMESTAMP && timestamp_is_finite(&timestamp))
         timestamp.integer = zone_to_utc(rule->zone, timestamp.integer, false);
+    if (rule->other_zone && timestamp_is_finite(&timestamp)) {
+        int64_t local = timestamp.integer + zone_offset(rule->other_zone, timestamp.integer);
+        timestamp.integer = zone_to_utc(rule->other_zone, local, false);
+    }
     timestamp.kind = VALUE_INSTANT;
     return timestamp;
 }
@@ -220,7 +224,7 @@ bool rule_read_column(const struct rule *rule, const struct value *raw, struct v
                       size_t count, size_t stride, struct scratch *scratch)
 {
     bool is_plain = !rule->is_array && !rule->trims_padding && !rule->empty_is_null &&
-                    !rule->float_bits && !rule->zone && !rule->reads_bits;
+                    !rule->float_bits && !rule->zone && !rule->other_zone && !rule->reads_bits;
     size_t end = count * stride;
     bool is_common =
         is_plain && (rule->family == FAMILY_NUMBER || rule->family == FAMILY_TIMESTAMP);

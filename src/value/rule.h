@@ -25,6 +25,9 @@ struct rule {
     enum byte_spelling byte_spelling;
     struct spelling spelling;
     const struct zone *zone; /* of values that have none */
+    /* Where rows are matched by the other side's local times: their zone. An instant in an hour
+     * that occurs twice there is read as the first of the two, as those times are. */
+    const struct zone *other_zone;
 };
 
 /* Holds the bytes of canonical values until it is reset. Starts zeroed. One thread at a time. */

@@ -32,7 +32,8 @@ static bool reads_plainly(const struct rule *rule, const struct type *type, enum
         return false;
     if (form == FORM_AS_READ)
         return true;
-    if (rule->notation || (rule->zone && !type->is_zoned) || rule->float_bits != type->float_bits)
+    if (rule->notation || (rule->zone && !type->is_zoned) || rule->other_zone ||
+        rule->float_bits != type->float_bits)
         return false;
     return rule->family == type->family || form == FORM_OF_UUID ||
            (rule->family == FAMILY_BOOLEAN && type->family == FAMILY_NUMBER);
