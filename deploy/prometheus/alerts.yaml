@@ -23,6 +23,14 @@ groups:
         annotations:
           summary: "{{ $labels.table }} has not passed for several rounds; the log says why."
 
+      # If that was intended, restart cutover verify to clear it.
+      - alert: CutoverTableNoLongerVerified
+        expr: cutover_verify_removed == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.table }} is no longer verified: it is gone, or is not selected."
+
       - alert: CutoverLegBehind
         expr: cutover_verify_lag_seconds > 600
         for: 15m

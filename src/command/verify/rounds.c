@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/process.h"
 #include "base/text.h"
@@ -26,6 +27,7 @@ struct rounds {
     struct monitor *monitor;
     struct watchlist tables;
     int64_t count;
+    bool has_written; /* the outputs, which are then known to be none of the inputs */
 };
 
 static bool read_period(struct rounds *rounds, struct error *err)
@@ -88,6 +90,20 @@ static void report_round(const struct rounds *rounds, const struct error *failur
                  counts[VERDICT_INCONCLUSIVE]);
 }
 
+/* An earlier PASS must not stand for this round, even if the disk is full. */
+static void replace_outputs(const struct rounds *rounds, const struct error *failure)
+{
+    const struct report_settings *report = &rounds->settings->report;
+    struct error err;
+    if (verify_report_failure(rounds->settings, &rounds->tables, failure, &err))
+        return;
+    log_line(LOG_WARNING, "%s", err.text);
+    if (rounds->has_written && report->output)
+        unlink(report->output);
+    for (size_t i = 0; rounds->has_written && i < report->reports.count; i++)
+        unlink(report->reports.items[i]);
+}
+
 /* With --rounds, the exit code is a verdict, and a run that was cut short has none. */
 static int code_after_stop(const struct verify_settings *settings)
 {
@@ -133,6 +149,9 @@ static int repeat(struct rounds *rounds, struct error *err)
         /* What fails at once is a mistake in the command. */
         if (!is_complete && rounds->count == 1 && !err->retryable)
             return code;
+        rounds->has_written |= is_complete;
+        if (!is_complete)
+            replace_outputs(rounds, err);
         malloc_trim(0);
         double seconds = clock_seconds() - began;
         report_round(rounds, is_complete ? NULL : err, seconds);

@@ -56,12 +56,13 @@ static bool open_log(struct verification *verification, struct error *err)
 static bool begin_run(struct verification *verification, struct error *err)
 {
     const struct verify_settings *settings = verification->settings;
+    const char *endpoint = verification->database.endpoint;
     const char *paths[] = {settings->input,
                            settings->records,
                            settings->kafka_config,
                            settings->password_file,
                            settings->confluent_input,
-                           source_file(verification->database.endpoint),
+                           source_file(endpoint ? endpoint : settings->dsn),
                            settings->target ? source_file(settings->target) : NULL,
                            settings->target_password_file};
     struct strings files = {0};
@@ -257,4 +258,19 @@ int verify_round(const struct verify_settings *settings, struct watchlist *table
     database_close(&verification.database);
     run_free(&verification.run);
     return code;
+}
+
+bool verify_report_failure(const struct verify_settings *settings, const struct watchlist *tables,
+                           const struct error *failure, struct error *err)
+{
+    struct verification verification = {.settings = settings, .report = settings->report};
+    verification.report.quiet = true;
+    char *reason = mem_format("the round did not complete: %s", failure->text);
+    bool ok = begin_run(&verification, err);
+    for (size_t i = 0; ok && i < size_max(tables->count, 1); i++)
+        run_add_unread(&verification.run, tables->count ? tables->items[i]->name : "*", reason);
+    ok = ok && run_finish(&verification.run, err) != EXIT_NOT_RUN;
+    free(reason);
+    run_free(&verification.run);
+    return ok;
 }

@@ -31,6 +31,25 @@ static void free_table(struct table_watch *table)
     free(table);
 }
 
+/* A round that did not complete may have met a removed table again. */
+static bool is_removed_name(const struct watchlist *list, const char *name)
+{
+    for (size_t i = 0; i < list->removed.count; i++) {
+        if (strcmp(list->removed.items[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool has_table(const struct watchlist *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(list->items[i]->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
 void watchlist_end_round(struct watchlist *list, const struct table_results *results, int64_t began)
 {
     for (size_t i = 0; i < results->count; i++) {
@@ -51,8 +70,15 @@ void watchlist_end_round(struct watchlist *list, const struct table_results *res
         }
         log_line(LOG_WARNING, "%s is no longer verified: it is gone, or is not selected",
                  table->name);
+        if (!is_removed_name(list, table->name))
+            strings_add(&list->removed, table->name);
         free_table(table);
     }
+    for (size_t i = 0; i < list->removed.count; i++) {
+        if (!has_table(&kept, list->removed.items[i]))
+            strings_add(&kept.removed, list->removed.items[i]);
+    }
+    strings_free(&list->removed);
     free(list->items);
     *list = kept;
 }
@@ -92,6 +118,18 @@ static void add_lags(const struct watchlist *list, struct metric_list *metrics)
     }
 }
 
+static void add_removed(const struct watchlist *list, struct metric_list *metrics)
+{
+    for (size_t i = 0; i < list->count + list->removed.count; i++) {
+        bool is_removed = i >= list->count;
+        const char *name = is_removed ? list->removed.items[i - list->count] : list->items[i]->name;
+        if (is_removed || !is_removed_name(list, name))
+            metric_list_add(metrics, "cutover_verify_removed",
+                            "1 if the table is no longer verified: it is gone, or is not selected.",
+                            (const char *[]){"table", name, NULL}, is_removed);
+    }
+}
+
 void watchlist_serve(const struct watchlist *list, struct monitor *monitor)
 {
     static const char *const gauges[][2] = {
@@ -110,6 +148,7 @@ void watchlist_serve(const struct watchlist *list, struct monitor *monitor)
                             (const char *[]){"table", table->name, NULL}, values[gauge]);
         }
     }
+    add_removed(list, &metrics);
     add_lags(list, &metrics);
     monitor_set_list(monitor, &metrics);
 }
@@ -136,5 +175,6 @@ void watchlist_free(struct watchlist *list)
 {
     for (size_t i = 0; i < list->count; i++)
         free_table(list->items[i]);
+    strings_free(&list->removed);
     free(list->items);
 }

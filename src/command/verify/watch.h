@@ -26,12 +26,13 @@ struct table_watch {
 struct watchlist {
     struct table_watch **items;
     size_t count, last_found;
+    struct strings removed; /* tables that an earlier round verified, and the last did not */
 };
 
 /* Adds the table if it is new. */
 NEVER_NULL struct table_watch *watchlist_find(struct watchlist *list, const char *name);
 void watchlist_begin_round(struct watchlist *list);
-/* Takes the verdicts of a round that began at that time, and forgets any other table. */
+/* Takes the verdicts of a round that began at that time, and moves others to `removed`. */
 void watchlist_end_round(struct watchlist *list, const struct table_results *results,
                          int64_t began);
 /* After a round that did not complete, no table has passed. */

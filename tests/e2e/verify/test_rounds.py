@@ -1,5 +1,6 @@
 """--every and --listen, from PostgreSQL through `capture` and `apply`."""
 
+import json
 import os
 import random
 import re
@@ -72,7 +73,8 @@ def rules_of(text):
 
 def test_a_round_that_does_not_complete_is_no_pass(copied, tmp_path):
     server = copied.source.server
-    with Rounds(tmp_path, *copied.flags) as rounds:
+    latest, reports = tmp_path / "latest.json", [tmp_path / f"r.{x}" for x in ("html", "md", "xml")]
+    with Rounds(tmp_path, *copied.flags, *(f"--report={path}" for path in reports)) as rounds:
         rounds.next_round()
         server.stop()
         try:
@@ -82,11 +84,35 @@ def test_a_round_that_does_not_complete_is_no_pass(copied, tmp_path):
             assert (rounds.gauge("failed", TABLE), rounds.gauge("inconclusive", TABLE)) == (1, 1)
             assert rounds.gauge("last_pass_timestamp_seconds", TABLE) == last_pass
             assert rounds.metrics()['cutover_up{connector="verify"}'] == 0
+            evidence = json.loads(latest.read_text())
+            assert (evidence["result"], evidence["tables"][0]["table"]) == ("INCONCLUSIVE", TABLE)
+            assert all("did not complete" in path.read_text() for path in [latest, *reports])
+            assert run("evidence", "check", latest).code != 2
         finally:
             server.start()
             copied.source.connect()
         assert rounds.next_round()[TABLE]["result"] == "PASS"
         assert rounds.gauge("failed", TABLE) == 0
+
+
+def test_a_table_that_leaves_the_filter_raises_an_alert(copied, tmp_path):
+    copied.source.execute("CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (1)")
+    copied.catch_up()
+
+    def include(tables):
+        changed = {"config": copied.capture.config | {"table.include.list": tables}}
+        (tmp_path / "next.json").write_text(json.dumps(changed | {"name": copied.capture.name}))
+        (tmp_path / "next.json").rename(copied.capture.input)
+
+    with Rounds(tmp_path, *copied.flags) as rounds:
+        rounds.next_round()
+        for tables, removed in ((TABLE, 1), (TABLE, 1), ("public.*", 0)):
+            include(tables)
+            rounds.next_round()
+            assert rounds.gauge("removed", "public.u") == removed
+            assert rounds.gauge("removed", TABLE) == 0
+    rules = rules_of((ROOT / "deploy/prometheus/alerts.yaml").read_text())
+    assert "cutover_verify_removed == 1" in [rule["expr"] for rule in rules]
 
 
 def test_nothing_is_held_between_rounds(copied, tmp_path):
