@@ -110,6 +110,12 @@ char *source_file_identity(const char *path)
     return mem_format("file %ju %ju", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino);
 }
 
+bool source_table_rewritten(const char *name, struct error *err)
+{
+    return error_set(err, ERROR_READ,
+                     "%s was truncated, rewritten or replaced after the snapshot; run again", name);
+}
+
 bool source_row_too_large(size_t limit, struct error *err)
 {
     return error_set(err, ERROR_READ,

@@ -187,6 +187,8 @@ char *source_file_identity(const char *path);
 
 /* Reports a row past scan_request.row_limit. Always false. */
 bool source_row_too_large(size_t limit, struct error *err);
+/* Reports a table whose rows the snapshot no longer holds. Always false. */
+bool source_table_rewritten(const char *name, struct error *err);
 
 /* Reads a table in one worker, for small results and first looks. `visit` gets each row's cells,
  * and returns false to stop early, which is not a failure. */

@@ -396,6 +396,27 @@ def test_an_engine_without_snapshots_is_noted(mysql):
     assert "MyISAM" in outcome.out
 
 
+@pytest.mark.parametrize("engine", ["mysql", "odbc-mariadb"])
+def test_a_view_over_an_engine_without_snapshots_is_noted(engine, new_database, write):
+    database, other = new_database(engine), new_database(engine)
+    other.execute("CREATE TABLE m (a INT) ENGINE = MyISAM; CREATE VIEW n AS SELECT a FROM m")
+    user = f"'{other.name}'@'127.0.0.1'"
+    database.execute(
+        f"CREATE TABLE t (a INT); CREATE VIEW plain AS SELECT a FROM t; CREATE VIEW deep AS "
+        f"SELECT a FROM plain UNION SELECT a FROM {other.name}.n; CREATE TABLE m (a INT) "
+        f"ENGINE = MEMORY; CREATE USER {user}; GRANT SELECT ON {other.name}.* TO {user}"
+    )
+
+    def notes(endpoint, view):
+        outcome = diff(endpoint, write("t.csv", "a\n"), "--table", view)
+        assert outcome.result == "PASS"
+        return " ".join(outcome.table["narrowed_by"])
+
+    assert not notes(database, "plain")
+    assert f"{other.name}.m is stored by MyISAM" in notes(database, "deep")
+    assert "such as m (MyISAM)" in notes(other.endpoint.replace("root", other.name), "n")
+
+
 def test_a_query_cannot_write(mysql):
     mysql.execute(
         "CREATE TABLE t (a INT) ENGINE = MyISAM;\nDELIMITER //\n"

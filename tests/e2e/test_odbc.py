@@ -320,3 +320,70 @@ def test_what_is_missing_is_named_and_not_created(tmp_path):
     absent = f"odbc:Driver=SQLite3;Database={tmp_path}/absent.db"
     assert diff_t(absent, absent).code == 2
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["TRUNCATE t", "ALTER TABLE t ALTER id TYPE int", "DROP TABLE t; CREATE TABLE t (id bigint)"],
+)
+def test_a_table_emptied_after_the_snapshot_spoils_only_itself(
+    change, new_database, servers, tmp_path
+):
+    database, other = new_database("odbc-postgres"), StandIn(servers, tmp_path)
+    for name in "tu":
+        database.create(name, {"id": "integer"}, [(1,)])
+        other.create(name, {"id": "integer"}, [(1,)] * (name == "u"))
+    other.instance.on_cue(functools.partial(database.execute, change), "ALL_TAB_COLS")
+    t, u = diff_t(database, other, "--table", "u").evidence["tables"]
+    assert (t["result"], u["result"]) == ("INCONCLUSIVE", "PASS")
+    assert "after the snapshot" in t["reason"]
+
+
+@pytest.mark.parametrize("kind", ["CHAR(2)", "VARCHAR(2)", "TEXT", "LONGTEXT"])
+def test_a_query_tells_undefined_character_codes_apart(kind, new_database):
+    source, target = new_database("odbc-mariadb"), new_database("odbc-mariadb")
+    flags = ("--source-query", "SELECT v FROM t", "--target-query", "SELECT v FROM t")
+    for database, code in ((source, "81"), (target, "83")):
+        database.execute(f"CREATE TABLE t (v {kind} CHARSET cp1250); INSERT t VALUES (X'{code}')")
+    assert diff_t(source, target, *flags).counts == {"missing": 1, "extra": 1}
+    target.execute("UPDATE t SET v = X'81'")
+    assert diff_t(source, target, *flags).result == "PASS"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [("--table", "t"), ("--table", "w=t"), ("--table", "t", "--source-query", "SELECT * FROM t")],
+)
+def test_mariadbs_json_and_doubles_with_places(flags, new_database, postgres):
+    database = new_database("odbc-mariadb")
+    database.execute(
+        "CREATE TABLE t (id INT, j JSON, s LONGTEXT, price DOUBLE(10,2)); CREATE VIEW w AS "
+        """SELECT * FROM t; INSERT t VALUES (1, '{"b":1,"a":2}', '[1,2]', 1.14)"""
+    )
+    postgres.execute(
+        "CREATE TABLE t (id int, j text, s text, price float8); "
+        """INSERT INTO t VALUES (1, '{"a": 2, "b": 1}', '[1,2]', 1.14)"""
+    )
+    outcome = diff(database, postgres, "--key", "id", "--show-values", *flags)
+    assert outcome.result == "PASS", outcome.out
+    postgres.execute("UPDATE t SET s = '[1, 2]'")
+    assert diff(database, postgres, "--key", "id", *flags).counts == {"changed": 1}
+
+
+def test_finding_a_querys_types_suits_any_character_set_and_reads_no_row(new_database):
+    database = new_database("odbc-mariadb")
+    sets = [
+        "utf16",
+        "utf32",
+        "ucs2",
+        "utf8mb3",
+        "ascii",
+        "swe7",
+        "utf8mb4 COLLATE utf8mb4_czech_ci",
+    ]
+    kinds = [f"{kind} CHARSET {name}" for name in sets for kind in ("TEXT", "CHAR(2)", "ENUM('a')")]
+    columns = ", ".join(f"c{at} {kind} DEFAULT ('a')" for at, kind in enumerate(kinds))
+    database.execute(f"CREATE TABLE t ({columns}); INSERT t VALUES ()")
+    assert_same_as_native(database)
+    counted = "SELECT DISTINCT t.* FROM t WHERE (@runs := IFNULL(@runs, 0) + CHAR_LENGTH(c0)) = 1"
+    assert_same_as_native(database, flags=("--source-query", counted))

@@ -6,6 +6,7 @@
 #include "engine/listing.h"
 #include "engine/mysql/internal.h"
 #include "engine/mysql/queries.h"
+#include "engine/mysql/views.h"
 
 static char *quoted_table(const char *schema, const char *name)
 {
@@ -164,7 +165,6 @@ bool my_list_tables(struct source *source, const char *wanted, struct table_list
 static bool look_up(struct my_session *session, const char *schema, const char *name,
                     struct table *table, struct error *err)
 {
-    static const char *const versioned[] = {"InnoDB", "RocksDB", "TokuDB"};
     MYSQL_RES *rows;
     if (!select_tables(session, ", table_type, engine, table_rows", schema, name, &rows, err))
         return false;
@@ -176,17 +176,12 @@ static bool look_up(struct my_session *session, const char *schema, const char *
         table->sql = quoted_table(schema, name);
         table->declares_constraints = !strstr(row[2], "VIEW");
         table->estimated_rows = row[4] ? strtoull(row[4], NULL, 10) : 0;
-        bool has_snapshots = !row[3];
-        for (size_t i = 0; i < COUNT_OF(versioned); i++)
-            has_snapshots = has_snapshots || slice_is_word(slice_of(row[3]), versioned[i]);
-        if (!has_snapshots)
-            strings_addf(&table->notes,
-                         "%s is stored by %s, which has no snapshots: it was read as it stood at "
-                         "the time",
-                         table->name, row[3]);
+        if (row[3])
+            my_note_engine(table, table->name, row[3]);
     }
+    bool is_view = row && strstr(row[2], "VIEW");
     mysql_free_result(rows);
-    return true;
+    return !is_view || my_note_view(table, schema, name, err);
 }
 
 static bool look_up_in_any_case(struct my_session *session, const char *schema, const char *name,

@@ -1,6 +1,7 @@
 /* MySQL and MariaDB, as an odbc: endpoint reads it. */
 #include "engine/mysql/expressions.h"
 #include "engine/mysql/queries.h"
+#include "engine/mysql/views.h"
 #include "engine/odbc/dialect.h"
 #include "value/calendar.h"
 #include "value/cursor.h"
@@ -42,7 +43,15 @@ static struct value decode_instant(struct slice cell, const struct column *colum
 
 #define CHECKED(width) MY_CHECKED_TEXT("@"), width, FORM_BYTES, decode_checked, .no_pushdown = true
 
-/* mysql_columns adds "lossy" for a character set that has codes with no Unicode character. */
+/* MariaDB's JSON is text, but its JSON functions embed it without quotes: [1], not ["1"].
+ * Not every character set has brackets. */
+#define IS_JSON "CHAR_LENGTH(JSON_ARRAY(COALESCE(MAX(@), JSON_EXTRACT('1', '$')))) = 3"
+#define LOSSLESS "'^(utf|latin1|binary)'"
+#define TEXT_OR(lossy)                                                                             \
+    .refine =                                                                                      \
+        "IF(CHARSET(MAX(@)) NOT REGEXP " LOSSLESS ", '" lossy "', IF(" IS_JSON ", 'json', ''))"
+
+/* "lossy" is added for a character set that has codes with no Unicode character. */
 static const struct odbc_type mysql_types[] = {
     {"char* lossy", {FAMILY_TEXT, .is_padded = true}, CHECKED(WIDTH_OF_LENGTH)},
     {"varchar* lossy", {.family = FAMILY_TEXT}, CHECKED(WIDTH_OF_LENGTH)},
@@ -70,7 +79,8 @@ static const struct odbc_type mysql_types[] = {
      {FAMILY_NUMBER, .float_bits = 64},
      AS_DOUBLE,
      WIDTH_SHORT,
-     .decode = odbc_decode_float},
+     .decode = odbc_decode_float,
+     .refine = "IF(LOCATE('.', COALESCE(MAX(@), 0)), 'double(M,D)', '')"},
     {"date", {FAMILY_TIMESTAMP, .is_date = true}, AS_CHAR, .width = WIDTH_SHORT},
     {"datetime*", {FAMILY_TIMESTAMP, .has_scale = true}, AS_CHAR, .width = WIDTH_SHORT},
     {"timestamp*",
@@ -81,8 +91,9 @@ static const struct odbc_type mysql_types[] = {
     {"time*", {FAMILY_TIME, .has_scale = true}, AS_CHAR, .width = WIDTH_SHORT},
     {"uuid", {.family = FAMILY_UUID}, AS_CHAR, .width = WIDTH_SHORT},
     {"json", {.family = FAMILY_JSON}, AS_CHAR, .width = WIDTH_UNKNOWN},
-    {"char*", {FAMILY_TEXT, .is_padded = true}, .width = WIDTH_OF_LENGTH},
-    {"varchar*", {.family = FAMILY_TEXT}, .width = WIDTH_OF_LENGTH},
+    {"char*", {FAMILY_TEXT, .is_padded = true}, .width = WIDTH_OF_LENGTH, TEXT_OR("char lossy")},
+    {"varchar*", {.family = FAMILY_TEXT}, .width = WIDTH_OF_LENGTH, TEXT_OR("varchar lossy")},
+    {"@(*text|enum|set)", {.family = FAMILY_TEXT}, TEXT_OR("text lossy")},
     {"?(var)binary*", {.family = FAMILY_BYTES}, .width = WIDTH_OF_LENGTH, .form = FORM_BYTES},
     {"@(*blob|vector*)", {.family = FAMILY_BYTES}, .form = FORM_BYTES},
     {"@(geom*|?(multi)@(point|linestring|polygon))",
@@ -111,8 +122,8 @@ static const char mysql_tables[] =
     "WHERE LOWER(table_schema) = LOWER(?) ORDER BY 1, 2";
 
 static const char mysql_columns[] =
-    "SELECT column_name, CONCAT(column_type, IF(character_set_name NOT REGEXP "
-    "'^(utf|latin1|binary)', ' lossy', '')), column_type, character_maximum_length, "
+    "SELECT column_name, CONCAT(column_type, IF(character_set_name NOT REGEXP " LOSSLESS
+    ", ' lossy', '')), column_type, character_maximum_length, "
     "numeric_precision, "
     "COALESCE(numeric_scale, datetime_precision), is_nullable, "
     "IF(generation_expression <> '', 'Y', IF(extra LIKE '%on update%', 'U', '')), '' FROM "
@@ -150,6 +161,7 @@ const struct odbc_dialect mysql_odbc_dialect = {
     .own_schemas = OWN_NAMED,
     .marked_identity = my_identity_sql,
     .identity = MY_IDENTITY_BY_SETTINGS,
+    .note_view = my_note_view,
     .tables = mysql_tables,
     .columns = mysql_columns,
     .keys = mysql_keys,

@@ -343,7 +343,8 @@ bool odbc_describe(struct source *base, const struct table_request *request, str
         sql_add_subquery(&sql, request->query);
         table->sql = buffer_take(&sql);
         table->name = mem_string("query");
-        return odbc_describe_result(table, err) && read_probe_notes(table, err);
+        return odbc_describe_result(table, err) && odbc_refine_types(table, err) &&
+               read_probe_notes(table, err);
     }
     struct sql_name name;
     bool ok = sql_name_parse(&name, request->name, err);
@@ -366,8 +367,11 @@ bool odbc_describe(struct source *base, const struct table_request *request, str
     bool is_view = odbc_matches("@(*VIEW|FOREIGN)", row[TABLE_KIND]);
     bool may_have_children = odbc_matches("@(PARENT|EXTENSION|FOREIGN)", row[TABLE_KIND]);
     table->declares_constraints = !is_view && source->engine->keys;
-    return read_columns(table, err) && (is_view || read_key(table, err)) &&
-           (!may_have_children || read_children(table, err)) &&
+    if (is_view && source->engine->note_view &&
+        !source->engine->note_view(table, known->schema, known->name, err))
+        return false;
+    return read_columns(table, err) && odbc_refine_types(table, err) &&
+           (is_view || read_key(table, err)) && (!may_have_children || read_children(table, err)) &&
            (!is_view || read_probe_notes(table, err));
 }
 

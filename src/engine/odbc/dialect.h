@@ -30,6 +30,9 @@ struct odbc_type {
     const char *marker;      /* turns the cell's text (bytes in hex) back into the same value */
     const char *skip_reason; /* why the type cannot be compared */
     bool no_pushdown;
+    /* For what neither the driver nor the catalogue tells: an aggregate over no rows of the column
+     * @. It gives a more exact type's name, or nothing. */
+    const char *refine;
 };
 
 /* The cells of the rows that each catalogue query gives. A schema is matched in any letter case by
@@ -82,6 +85,11 @@ struct odbc_dialect {
     enum own_schemas own_schemas;
     const char *children;    /* rows for table_add_child */
     const char *probe_notes; /* what narrows a PASS of the table that was just probed */
+    /* With `pages_with_cursor`: names any table that the open cursor does not see as it was in the
+     * snapshot. For a query, the schema and the table are empty. */
+    const char *rewritten;
+    /* Optional: adds what narrows a PASS of a view. */
+    bool (*note_view)(struct table *view, const char *schema, const char *name, struct error *err);
     /* One cell, as for source_ops.identify. `marked_identity` is tried first. */
     char *(*marked_identity)(const char *mark, const char *other_mark);
     const char *identity;

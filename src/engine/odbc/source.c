@@ -276,10 +276,25 @@ static void odbc_scan_close(struct scan *base)
 {
     struct odbc_scan *scan = (struct odbc_scan *)base;
     odbc_cursor_close(scan->cursor);
+    struct odbc_client *link = &odbc_source_of(base->table)->link;
     struct error ignored; /* a cursor that is left open fails the next scan */
-    if (scan->is_paged)
-        odbc_run(&odbc_source_of(base->table)->link, "CLOSE cutover_scan", &ignored);
+    /* This closes the cursor, and frees the locks that tell which tables it read. */
+    if (scan->is_paged && odbc_run(link, "ROLLBACK TO SAVEPOINT cutover_scan", &ignored))
+        odbc_run(link, "RELEASE SAVEPOINT cutover_scan", &ignored);
     free(scan);
+}
+
+static bool check_not_rewritten(const struct table *table, struct error *err)
+{
+    struct odbc_source *source = odbc_source_of(table);
+    const struct odbc_table *known = table->state;
+    struct odbc_answer answer = {0};
+    bool ok = odbc_ask(source, source->engine->rewritten, known->name ? known->schema : "",
+                       known->name ? known->name : "", &answer, err);
+    if (ok && answer.rows)
+        ok = source_table_rewritten(answer.cells.items[0], err);
+    strings_free(&answer.cells);
+    return ok;
 }
 
 static struct scan *odbc_scan_open(struct table *table, const struct scan_request *request,
@@ -293,8 +308,9 @@ static struct scan *odbc_scan_open(struct table *table, const struct scan_reques
     if (source->engine->pages_with_cursor) {
         buffer_add_text(&sql, "DECLARE cutover_scan NO SCROLL CURSOR FOR ");
         odbc_scan_sql(table, request, &sql);
-        scan->is_paged = odbc_run(&source->link, buffer_text(&sql), err);
-        ok = scan->is_paged && open_page(scan, err);
+        scan->is_paged = odbc_run(&source->link, "SAVEPOINT cutover_scan", err);
+        ok = scan->is_paged && odbc_run(&source->link, buffer_text(&sql), err) &&
+             check_not_rewritten(table, err) && open_page(scan, err);
     } else {
         odbc_scan_sql(table, request, &sql);
         ok = open_result(scan, buffer_text(&sql), err);

@@ -46,6 +46,8 @@ void odbc_forget_table(struct table *table);
 void odbc_add_column(struct table *table, const char *const *facts);
 /* Adds the columns of the table's `sql`, as the driver describes them. Reads no rows. */
 bool odbc_describe_result(struct table *table, struct error *err);
+/* Asks the server about each column whose type has a `refine`. Reads no rows. */
+bool odbc_refine_types(struct table *table, struct error *err);
 /* Runs "SELECT list" on the table and its filter, for no rows. A mistake in them is ERROR_USAGE. */
 SQLHSTMT odbc_probe(const struct table *table, const char *list, struct error *err);
 

@@ -23,14 +23,20 @@ static void add_sizes(struct type *type, const struct odbc_type *kind, const cha
     type->scale = (int32_t)strtol(facts[COLUMN_SCALE], NULL, 10);
 }
 
+static const struct odbc_type *find_type(const struct odbc_dialect *engine, const char *name)
+{
+    const struct odbc_type *kind = engine->types;
+    while (!odbc_matches(kind->pattern, name))
+        kind++;
+    return kind;
+}
+
 void odbc_add_column(struct table *table, const char *const *facts)
 {
     const struct odbc_dialect *engine = odbc_source_of(table)->engine;
     const char *type_name = facts[COLUMN_TYPE];
     bool is_array = engine->array_prefix && *type_name == engine->array_prefix;
-    const struct odbc_type *kind = engine->types;
-    while (!odbc_matches(kind->pattern, type_name + is_array))
-        kind++;
+    const struct odbc_type *kind = find_type(engine, type_name + is_array);
     struct column *column = table_add_column(table, facts[COLUMN_NAME], facts[COLUMN_PRINTED]);
     column->type = kind->type;
     column->type.is_array = is_array;
@@ -138,6 +144,56 @@ void odbc_add_name(struct buffer *out, const struct odbc_source *source, const c
     buffer_add_quoted(out, slice_of(name), source->quote);
 }
 
+static void add_expression(struct buffer *out, const struct table *table, size_t column,
+                           const char *pattern)
+{
+    for (const char *at = pattern; *at; at++) {
+        if (*at == '@')
+            odbc_add_name(out, odbc_source_of(table), table->columns[column].name);
+        else
+            buffer_add_char(out, *at);
+    }
+}
+
+static void change_type(struct table *table, size_t index, const char *name)
+{
+    const struct odbc_dialect *engine = odbc_source_of(table)->engine;
+    const struct odbc_type *kind = find_type(engine, name);
+    struct column *column = &table->columns[index];
+    if (kind->type.family != column->type.family) {
+        free(column->type_name);
+        column->type_name = mem_string(name);
+        column->type = kind->type;
+    }
+    column->no_pushdown = kind->no_pushdown;
+    column->code = engine->column_code ? engine->column_code(column, kind) : 0;
+    ((struct odbc_table *)table->state)->types[index] = kind;
+}
+
+bool odbc_refine_types(struct table *table, struct error *err)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (!odbc_type_of(table, i)->refine)
+            continue;
+        buffer_add_text(&list, list.length ? ", " : "");
+        add_expression(&list, table, i, odbc_type_of(table, i)->refine);
+    }
+    if (!list.length)
+        return true;
+    struct odbc_answer names = {0};
+    bool ok = odbc_collect(&odbc_source_of(table)->link, odbc_probe(table, buffer_text(&list), err),
+                           &names, err);
+    for (size_t i = 0, cell = 0; ok && i < table->column_count && cell < names.cells.count; i++) {
+        const char *name = odbc_type_of(table, i)->refine ? names.cells.items[cell++] : "";
+        if (*name)
+            change_type(table, i, name);
+    }
+    strings_free(&names.cells);
+    buffer_free(&list);
+    return ok;
+}
+
 void odbc_add_select_list(struct buffer *out, const struct table *table, const size_t *columns,
                           size_t count)
 {
@@ -145,12 +201,7 @@ void odbc_add_select_list(struct buffer *out, const struct table *table, const s
     for (size_t i = 0; i < count; i++) {
         const char *select = odbc_type_of(table, columns[i])->select;
         buffer_add_text(out, i ? ", " : "");
-        for (const char *at = select ? select : "@"; *at; at++) {
-            if (*at == '@')
-                odbc_add_name(out, odbc_source_of(table), table->columns[columns[i]].name);
-            else
-                buffer_add_char(out, *at);
-        }
+        add_expression(out, table, columns[i], select ? select : "@");
     }
 }
 

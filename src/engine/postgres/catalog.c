@@ -435,10 +435,7 @@ bool postgres_lock_table(const struct table *table, struct error *err)
     PGresult *rewritten =
         postgres_source_query(first_connection(table->source), check.sql, check.parameters, err);
     bool ok = rewritten &&
-              (!PQntuples(rewritten) ||
-               error_set(err, ERROR_READ,
-                         "%s was truncated, rewritten or replaced after the snapshot; run again",
-                         PQgetvalue(rewritten, 0, 0)));
+              (!PQntuples(rewritten) || source_table_rewritten(PQgetvalue(rewritten, 0, 0), err));
     PQclear(rewritten);
     return ok;
 }

@@ -103,15 +103,18 @@ static void add_match(struct buffer *out, const struct column *column, const str
     const char *name = buffer_text(&name_text), *literal = buffer_text(&literal_text);
     enum wire wire = (enum wire)column->code;
     if (value->kind == VALUE_NULL) {
-        buffer_addf(out, wire == WIRE_PRINTED ? "num_nulls(%s) = 1" : "%s IS NULL", name);
+        buffer_addf(out, wire == WIRE_PRINTED ? "pg_catalog.num_nulls(%s) = 1" : "%s IS NULL",
+                    name);
     } else if (wire <= WIRE_PRINTED_INDEXED) {
         /* Many types have no =, and some have a loose one. */
         if (wire == WIRE_PRINTED)
-            buffer_addf(out, "num_nulls(%s) = 0", name);
+            buffer_addf(out, "pg_catalog.num_nulls(%s) = 0", name);
         else
             buffer_addf(out, "%s = %s", name, literal);
-        buffer_addf(out, " AND format('%%s', %s) COLLATE \"C\" = format('%%s', %s::%s)", name,
-                    literal, column->type_name);
+        buffer_addf(
+            out,
+            " AND pg_catalog.format('%%s', %s) COLLATE \"C\" = pg_catalog.format('%%s', %s::%s)",
+            name, literal, column->type_name);
     } else if (column->type.family == FAMILY_JSON) {
         /* json can hold an escaped NUL, and jsonb cannot. */
         bool is_beyond_jsonb = wire == WIRE_TEXT && strstr(literal, "\\u0000");

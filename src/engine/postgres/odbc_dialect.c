@@ -8,7 +8,7 @@
 
 #define AS_TEXT "CAST(@ AS text)"
 /* A cast to text is not always what a type prints, and IS NULL looks inside a composite. */
-#define AS_PRINTED "CASE WHEN num_nulls(@) = 0 THEN concat(@) END"
+#define AS_PRINTED "CASE WHEN pg_catalog.num_nulls(@) = 0 THEN pg_catalog.concat(@) END"
 
 static const struct odbc_type postgres_types[] = {
     {"int2", {FAMILY_NUMBER, .integer_bits = 16}, AS_TEXT, .width = WIDTH_SHORT},
@@ -105,6 +105,12 @@ static const char postgres_keys[] =
     "WHERE i.indisunique AND i.indisvalid AND i.indpred IS NULL AND k.place <= i.indnkeyatts "
     "AND i.indrelid = " POSTGRES_TABLE " ORDER BY i.indisprimary DESC, 1, k.place";
 
+/* A name is looked up as it is now, and pg_class as it was in the snapshot. */
+static const char postgres_rewritten[] =
+    "SELECT relname " POSTGRES_FROM_REWRITTEN " UNION ALL SELECT c.relname FROM pg_class c "
+    "JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = " POSTGRES_TABLE
+    " AND c.oid IS DISTINCT FROM (SELECT pg_catalog.to_regclass(" POSTGRES_QUOTED_NAME "))";
+
 #ifdef CUTOVER_WITH_POSTGRES
 /* The code tells the SQL dialect which kind of = the column has. */
 static int64_t column_code(const struct column *column, const struct odbc_type *type)
@@ -142,6 +148,7 @@ const struct odbc_dialect postgres_odbc_dialect = {
     .own_schemas = OWN_SEARCH_PATH,
     .children = POSTGRES_CHILDREN(POSTGRES_TABLE),
     .probe_notes = POSTGRES_FOREIGN_NOTES,
+    .rewritten = postgres_rewritten,
     .identity = POSTGRES_IDENTITY,
     .tables = postgres_tables,
     .columns = postgres_columns,

@@ -12,7 +12,7 @@
 #define NAME(oid) OF_TABLE("nspname || '.' || relname", oid)
 #define FROM(oid) \
     OF_TABLE("CASE relkind WHEN 'r' THEN 'ONLY ' ELSE '' END || " \
-             "format('%I.%I', nspname, relname)", oid)
+             "pg_catalog.format('%I.%I', nspname, relname)", oid)
 #define ROOT(oid) "coalesce(pg_partition_root(" oid ")::oid, " oid ")"
 #define COLUMN(oid, number) \
     "(SELECT attname::text FROM pg_catalog.pg_attribute WHERE attrelid = " oid \
@@ -26,8 +26,9 @@
     "unnest(k.conkey, k.confkey) pair (child, parent), "
 #define SWITCH(table, what, name, state, verbs) \
     SQL_FACT("'switch'", NAME("up.id"), name "::text", "'-'", \
-             "format('ALTER TABLE %s DISABLE " what " %I', " FROM(table) ", " name ")", \
-             "format('ALTER TABLE %s ENABLE %s" what " %I', " FROM(table) ", " \
+             "pg_catalog.format('ALTER TABLE %s DISABLE " what " %I', " FROM(table) ", " \
+             name ")", \
+             "pg_catalog.format('ALTER TABLE %s ENABLE %s" what " %I', " FROM(table) ", " \
              "CASE " state " WHEN 'A' THEN 'ALWAYS ' END, " name ")", "'-'", verbs)
 
 static const char *const fact_queries[] = {
@@ -36,7 +37,7 @@ static const char *const fact_queries[] = {
 
     /* Each partition has its own copy of a row trigger. */
     SWITCH("tgrelid", "TRIGGER", "tgname", "tgenabled",
-           "concat(CASE WHEN tgtype & 4 > 0 THEN 'insert ' END, "
+           "pg_catalog.concat(CASE WHEN tgtype & 4 > 0 THEN 'insert ' END, "
            "CASE WHEN tgtype & 8 > 0 THEN 'delete ' END, "
            /* An update that moves a row to another partition deletes and inserts it. */
            "CASE WHEN tgtype & 16 > 0 OR up.id <> tgrelid THEN 'update' END)")
@@ -97,7 +98,7 @@ static const char required_query[] =
 static char *row_identity(const struct sql_batch *batch)
 {
     struct buffer out = {0}, quoted = {0};
-    buffer_add_text(&out, "encode(sha256(convert_to(ROW(");
+    buffer_add_text(&out, "pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to(ROW(");
     for (size_t i = 0; i < batch->column_count; i++) {
         const struct column *column = batch->columns[i];
         quoted.length = 0;
@@ -107,10 +108,12 @@ static char *row_identity(const struct sql_batch *batch)
         if (!slice_starts_with(slice_of(column->type_name), "numeric"))
             buffer_add_text(&out, name);
         else if (column->type.is_array)
-            buffer_addf(&out, "%s IS NULL, array_dims(%s), array(SELECT trim_scale(unnest(%s)))",
+            buffer_addf(&out,
+                        "%s IS NULL, pg_catalog.array_dims(%s), array(SELECT "
+                        "pg_catalog.trim_scale(pg_catalog.unnest(%s)))",
                         name, name, name);
         else
-            buffer_addf(&out, "trim_scale(%s)", name);
+            buffer_addf(&out, "pg_catalog.trim_scale(%s)", name);
     }
     buffer_add_text(&out, ")::text, 'UTF8')), 'hex') COLLATE \"C\"");
     buffer_free(&quoted);

@@ -17,11 +17,12 @@ static void add_size(struct buffer *out, const struct column *column, size_t row
     if (column->code <= WIRE_PRINTED_INDEXED || family == FAMILY_JSON) {
         /* Printing is slow, so it is only for values that may be large. */
         buffer_addf(out,
-                    " + CASE WHEN pg_column_size(%s) > %zu THEN octet_length(format('%%s', %s)) "
-                    "ELSE coalesce(pg_column_size(%s), 0) END",
+                    " + CASE WHEN pg_catalog.pg_column_size(%s) > %zu THEN "
+                    "pg_catalog.octet_length(pg_catalog.format('%%s', %s)) "
+                    "ELSE coalesce(pg_catalog.pg_column_size(%s), 0) END",
                     name, row_limit / LARGEST_EXPANSION, name, name);
     } else if (family == FAMILY_TEXT || family == FAMILY_BYTES) {
-        buffer_addf(out, " + coalesce(octet_length(%s), 0)", name);
+        buffer_addf(out, " + coalesce(pg_catalog.octet_length(%s), 0)", name);
     }
     buffer_free(&quoted);
 }

@@ -136,9 +136,10 @@ bool postgres_target_follow_root(struct target *target, const char *schema, cons
 static const char TRAITS[] =
     "SELECT obj_description(c.oid, 'pg_class') LIKE '" TARGET_OWN_TABLE_MARK "%', " HAS_TRIGGERS
     ", "
-    "(SELECT '(' || string_agg(format('EXISTS (SELECT FROM %s%s o_ WHERE (o_.tableoid, o_.ctid) <> "
+    "(SELECT '(' || string_agg(pg_catalog.format('EXISTS (SELECT FROM %s%s o_ WHERE (o_.tableoid, "
+    "o_.ctid) <> "
     "(t_.tableoid, t_.ctid) AND %s)', CASE c.relkind WHEN 'r' THEN 'ONLY ' END, $1::text, "
-    "(SELECT string_agg(format('o_.%1$I = t_.%1$I', attname), ' AND ') FROM "
+    "(SELECT string_agg(pg_catalog.format('o_.%1$I = t_.%1$I', attname), ' AND ') FROM "
     "pg_catalog.pg_attribute "
     "WHERE attrelid = c.oid AND attnum = ANY (conkey))), ' OR ') || ')' FROM "
     "pg_catalog.pg_constraint "
