@@ -3,14 +3,17 @@ reason, or give the whole result; it never crashes, hangs, gives another verdict
 file. `make test` fails a few of the calls made at each place, and `make sweep` all of them."""
 
 import gzip
+import itertools
 import json
 import os
+import random
 import shlex
 import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from tests.e2e.verify.records import committed
@@ -21,9 +24,18 @@ from tests.support.sizes import sized
 pytestmark = pytest.mark.slow
 
 CALLS_AT_EACH_PLACE = int(os.environ.get("CUTOVER_SWEEP_CALLS", sized(4, 25)))
+KINDS = ("allocation", "write", "read", "thread")
+PIPELINES_OF_EACH_KIND = int(os.environ.get("CUTOVER_SWEEP_CALLS", sized(1, 25)))
 OUTPUTS = "--output e.json --report r.html --differences d.jsonl"
 # OpenSSL, Kerberos, MariaDB's client and simdjson crash or hang after some failed allocations.
 CHECKS_ITS_ALLOCATIONS = ("cutover+", "libpq.", "libsqlite3.", "libz.")
+# A row of k, which has no key, shows a change that is applied twice.
+PHASES = {
+    "snapshot": "INSERT INTO t VALUES (1, 'a'), (2, NULL), (3, 'é'); "
+    "INSERT INTO k VALUES ('a'), ('a')",
+    "changes": "UPDATE t SET id = 4 WHERE id = 1; DELETE FROM t WHERE id = 2; COMMIT; "
+    "UPDATE t SET v = '' WHERE id = 3; INSERT INTO k VALUES ('b')",
+}
 PROVEN = ("table", "result", "source", "target", "differences", "causes", "samples")
 
 
@@ -41,7 +53,7 @@ class Attempt:
 
     def __init__(self, command, folder, env):
         log = folder.with_name("faults")
-        log.unlink(missing_ok=True)
+        log.write_text("")
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         settings = [f"{name}={value}" for name, value in (env | {"FAULT_LOG": log}).items()]
@@ -80,30 +92,35 @@ class Attempt:
             assert sorted(self.files[name].split("\n")) == sorted(clean.files[name].split("\n"))
 
 
+def faults_of(kind, clean):
+    """The settings that fail each chosen call of a run in which nothing failed."""
+    for caller, calls in clean.callers.items():
+        if kind == "allocation" and not caller.startswith(CHECKS_ITS_ALLOCATIONS):
+            continue
+        for number in range(0, calls, -(-calls // CALLS_AT_EACH_PLACE)):
+            yield {"FAULT_KIND": kind, "FAULT_CALLER": caller, "FAULT_AT": number}
+
+
 @pytest.fixture
 def sweep(preload, tmp_path):
     """sweep(COMMAND, CODE): the command exits with that code when nothing fails."""
 
-    def fail_in_turn(command, code, env=None, kinds=("allocation", "write", "read", "thread")):
+    def fail_in_turn(command, code, env=None, kinds=KINDS):
         folder, wrong, tried, made = tmp_path / "attempt", [], Counter(), {}
         for kind in kinds:
             settings = (env or {}) | {"LD_PRELOAD": preload, "FAULT_KIND": kind}
             clean = Attempt(command, folder, settings)
             assert clean.code == code, clean.err
             made[kind] = clean.callers.total()
-            for caller, calls in clean.callers.items():
-                if kind == "allocation" and not caller.startswith(CHECKS_ITS_ALLOCATIONS):
-                    continue
-                for number in range(0, calls, -(-calls // CALLS_AT_EACH_PLACE)):
-                    fault = {"FAULT_CALLER": caller, "FAULT_AT": number}
-                    attempt = Attempt(command, folder, settings | fault)
-                    tried[kind] += attempt.callers.total()
-                    tried["noticed"] += attempt.code == 2 or "INCONCLUSIVE" in attempt.out
-                    try:
-                        attempt.check_against(clean)
-                    except AssertionError as error:
-                        said = f"exit {attempt.code}: {attempt.err[-200:]!r} {str(error)[:600]!r}"
-                        wrong.append(f"{kind} {number} of {caller}: {said}")
+            for fault in faults_of(kind, clean):
+                attempt = Attempt(command, folder, settings | fault)
+                tried[kind] += attempt.callers.total()
+                tried["noticed"] += attempt.code == 2 or "INCONCLUSIVE" in attempt.out
+                try:
+                    attempt.check_against(clean)
+                except AssertionError as error:
+                    said = f"exit {attempt.code}: {attempt.err[-200:]!r} {str(error)[:600]!r}"
+                    wrong.append(f"{fault}: {said}")
         print(f"\nfailed {dict(tried)} of {made}")
         assert not wrong, "\n".join(wrong)
         assert tried["noticed"] and tried["write"]
@@ -167,3 +184,66 @@ def test_validate(kind, sweep, desk, new_database):
         desk.connect(name, fill(new_database("postgres"), last))
     tables = "-sc a -tc b -tbls public.same,public.other"
     sweep(f"validate {kind} {tables} --output e.json", 1, desk.env)
+
+
+class Pipeline:
+    """A snapshot and then changes, through `capture`, a file of records and `apply`."""
+
+    def __init__(self, capture, target, folder):
+        self.capture, self.source, self.target = capture, capture.database, target
+        self.folder = folder
+        apply = ["apply", target.endpoint, "--input", capture.input, *capture.log_flags()]
+        self.commands = {"capture": capture.arguments(), "apply": apply}
+        self.source.execute("CREATE TABLE t (id int PRIMARY KEY, v text); CREATE TABLE k (v text)")
+        self.source.execute("ALTER TABLE k REPLICA IDENTITY FULL")
+
+    def reset(self):
+        self.capture.drop_slot()
+        self.capture.file.unlink(missing_ok=True)
+        shutil.rmtree(self.capture.state, ignore_errors=True)
+        self.source.execute("DELETE FROM t; DELETE FROM k")
+        self.target.execute("DROP TABLE IF EXISTS t, k, cutover_state")
+
+    def finish(self, name, env):
+        """Gives the first run. Only the second must succeed."""
+        command = shlex.join(map(str, [*self.commands[name], "--until-caught-up"]))
+        first = last = Attempt(command, self.folder, env)
+        if env and first.code == 2:
+            assert "cutover: " in first.err, "it gave no reason"
+            last = Attempt(command, self.folder, {})
+        assert last.code == 0, (
+            f"{name} exits {last.code}: {last.err[-400:]!r}, {first.err[-400:]!r}"
+        )
+        return first
+
+    def run(self, step, env):
+        """Gives the run of that step, which alone gets `env`."""
+        self.reset()
+        runs = {}
+        for phase, changes in PHASES.items():
+            self.source.execute(changes)
+            for name in self.commands:
+                runs[name, phase] = self.finish(name, env if (name, phase) == step else {})
+            for rows in ("SELECT id, v FROM t ORDER BY id", "SELECT v FROM k ORDER BY v"):
+                assert self.target.execute(rows) == self.source.execute(rows), phase
+        return runs[step]
+
+
+def test_capture_and_apply(preload, new_capture, new_database, tmp_path):
+    pipeline = Pipeline(new_capture(schemas=True), new_database("postgres"), tmp_path / "attempt")
+    wrong, tried = [], Counter()
+    kinds = KINDS if PIPELINES_OF_EACH_KIND > 1 else ("write",)
+    for name, phase, kind in itertools.product(pipeline.commands, PHASES, kinds):
+        settings = {"LD_PRELOAD": preload, "FAULT_KIND": kind}
+        faults = list(faults_of(kind, pipeline.run((name, phase), settings)))
+        for fault in random.Random(1).sample(faults, min(len(faults), PIPELINES_OF_EACH_KIND)):
+            try:
+                attempt = pipeline.run((name, phase), settings | fault)
+                tried[kind] += attempt.callers.total()
+                tried["noticed"] += attempt.code == 2
+            except (AssertionError, psycopg.Error) as error:
+                wrong.append(f"{name}, {phase}, {fault}: {str(error)[:1000]}")
+    print(f"\nfailed {dict(tried)}")
+    assert not wrong, "\n".join(wrong)
+    assert tried["noticed"]
+    assert tried["write"]
