@@ -11,6 +11,7 @@ from tests.support.environments import python_bin
 EXPORT = """
 import sys, duckdb
 name, rows, every = sys.argv[1:]
+duckdb.sql('SET enable_progress_bar = false')
 duckdb.sql(f'''CREATE TABLE t AS SELECT i order_id, (i * 7919 % 1000003)::integer customer_id,
     'customer ' || left(md5(i::text), 8 + i % 20) customer_name,
     timestamp '2025-01-01' + to_milliseconds(i * 104729 % 31536000 * 1000 + i % 1000) order_ts,

@@ -104,10 +104,13 @@ def test_json_lines_from_postgres(postgres, tmp_path):
     assert "1234567890" not in outcome.out + json.dumps(outcome.evidence)
 
 
-def test_a_member_that_first_appears_late_is_compared(write):
+@pytest.mark.parametrize(
+    "member", ['"late":"x"', '"late" :"x"', '"late"\t: 1', '"a\\"id":2', '"late":{"id":1}', '"did":1']
+)
+def test_a_member_that_first_appears_late_is_compared(write, member):
     rows = "".join(f'{{"id":{n}}}\n' for n in range(20000))
     early = write("a.jsonl", rows + '{"id":-1}')
-    late = write("b.ndjson", rows + '{"late":"x","id":-1}')
+    late = write("b.ndjson", rows + f'{{{member},"id":-1}}')
     for sides in ((early, late), (late, early)):
         assert diff(*sides, "--key", "id").counts == {"changed": 1}
 

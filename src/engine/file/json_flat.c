@@ -7,7 +7,8 @@
 
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
-enum { STEP = 16, KEY_HEAD = 2 * STEP };
+enum { STEP = 16, KEY_HEAD = 2 * STEP, BLOCK = 4 * STEP, BLOCKS_AT_ONCE = 32 };
+_Static_assert((int)FIELD_BLOCK >= (int)BLOCK, "a block may start at the last byte");
 
 struct json_member json_member_named(const char *name)
 {
@@ -28,7 +29,7 @@ void json_member_free(struct json_member *member)
     free(member->key);
 }
 
-/* Each of these three gives a bit for each of STEP bytes. */
+/* Each of these four gives a bit for each of STEP bytes. */
 #ifdef __SSE2__
 ALWAYS_INLINE __m128i load(const char *at)
 {
@@ -38,6 +39,11 @@ ALWAYS_INLINE __m128i load(const char *at)
 ALWAYS_INLINE uint32_t same_bytes(const char *a, const char *b)
 {
     return (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(load(a), load(b)));
+}
+
+ALWAYS_INLINE uint32_t high_bits(const char *at)
+{
+    return (uint32_t)_mm_movemask_epi8(load(at));
 }
 
 ALWAYS_INLINE uint32_t string_stops(const char *at)
@@ -61,6 +67,14 @@ ALWAYS_INLINE uint32_t same_bytes(const char *a, const char *b)
     uint32_t bits = 0;
     for (int i = 0; i < STEP; i++)
         bits |= (uint32_t)(a[i] == b[i]) << i;
+    return bits;
+}
+
+ALWAYS_INLINE uint32_t high_bits(const char *at)
+{
+    uint32_t bits = 0;
+    for (int i = 0; i < STEP; i++)
+        bits |= (uint32_t)((unsigned char)at[i] >> 7) << i;
     return bits;
 }
 
@@ -195,4 +209,84 @@ __attribute__((nonnull(5))) bool json_flat_fill_row(struct json_member *members,
                                                     struct value *cells)
 {
     return take_object(members, count, rows, row, cells);
+}
+
+typedef uint8_t byte_vector __attribute__((vector_size(STEP)));
+
+/* A bit for each colon that follows a quote. `odd` gets the backslashes, and the colons that follow
+ * white space. */
+ALWAYS_INLINE uint64_t name_ends(const char *at, byte_vector *newlines, byte_vector *odd)
+{
+    uint64_t bits = 0;
+    for (int i = 0; i < BLOCK; i += STEP) {
+        byte_vector bytes, before;
+        memcpy(&bytes, at + i, STEP);
+        memcpy(&before, at + i - 1, STEP);
+        byte_vector ends = (byte_vector)((bytes == ':') & (before == '"'));
+        *odd |= (byte_vector)(((bytes == ':') & (before <= ' ')) | (bytes == '\\'));
+        *newlines -= (byte_vector)(bytes == '\n');
+        bits |= (uint64_t)high_bits((const char *)&ends) << i;
+    }
+    return bits;
+}
+
+static bool note_kinds_after(struct json_member *members, size_t count, struct json_member **next,
+                             struct slice rows, const uint32_t *colons, size_t colon_count)
+{
+    static const uint8_t kinds[256] = {['"'] = 1 << JSON_STRING, ['n'] = 1 << JSON_NULL,
+        ['t'] = 1 << JSON_TRUE, ['f'] = 1 << JSON_FALSE, ['-'] = 1 << JSON_NUMBER,
+        ['0'] = 1 << JSON_NUMBER, ['1'] = 1 << JSON_NUMBER, ['2'] = 1 << JSON_NUMBER,
+        ['3'] = 1 << JSON_NUMBER, ['4'] = 1 << JSON_NUMBER, ['5'] = 1 << JSON_NUMBER,
+        ['6'] = 1 << JSON_NUMBER, ['7'] = 1 << JSON_NUMBER, ['8'] = 1 << JSON_NUMBER,
+        ['9'] = 1 << JSON_NUMBER};
+    struct json_member *const last = members + count - 1, *member = *next;
+    for (size_t i = 0; i < colon_count; i++) {
+        const char *value = rows.data + colons[i] + 1;
+        for (size_t tried = 1; member->key_length > colons[i] ||
+                               !has_key(member, value - member->key_length, value + 1);
+             tried++) {
+            if (tried == count)
+                return false;
+            member = member == last ? members : member + 1;
+        }
+        unsigned kind = kinds[(uint8_t)value[*value == ' ']];
+        if (!kind)
+            return false;
+        if (!(member->kinds & kind))
+            member->kinds |= kind;
+        member = member == last ? members : member + 1;
+    }
+    *next = member;
+    return true;
+}
+
+/* With no escapes, every name ends in `":`, or has white space before its colon. The colons are
+ * listed first, so that no step waits for the one before. */
+bool json_flat_skim(struct json_member *members, size_t count, struct slice rows, uint64_t *lines)
+{
+    uint32_t colons[BLOCKS_AT_ONCE * BLOCK];
+    struct json_member *next = members;
+    uint64_t line_count = 0;
+    if (!count || rows.length < 2 || rows.length > UINT32_MAX || *rows.data != '{')
+        return false;
+    for (size_t offset = 1; offset < rows.length;) {
+        byte_vector newlines = {0}, odd = {0};
+        size_t listed = 0;
+        for (int i = 0; i < BLOCKS_AT_ONCE && offset < rows.length; i++, offset += BLOCK) {
+            uint64_t ends = name_ends(rows.data + offset, &newlines, &odd);
+            do { /* four at a time, as the end of a shorter loop is mispredicted */
+                for (int j = 0; j < 4; j++, ends &= ends - 1) {
+                    colons[listed] = (uint32_t)offset + (uint32_t)__builtin_ctzll(ends | UINT64_C(1) << 63);
+                    listed += ends != 0;
+                }
+            } while (ends);
+        }
+        if (high_bits((const char *)&odd) ||
+            !note_kinds_after(members, count, &next, rows, colons, listed))
+            return false;
+        for (int i = 0; i < STEP; i++)
+            line_count += newlines[i];
+    }
+    *lines += line_count;
+    return true;
 }

@@ -23,3 +23,7 @@ void json_member_free(struct json_member *member);
 bool json_flat_note_kinds(struct json_member *members, size_t count, struct slice *rows);
 bool json_flat_fill_row(struct json_member *members, size_t count, struct slice *rows, uint64_t row,
                         struct value *cells);
+
+/* Notes the kinds in all the lines, and counts them, if they have only known members, no nested
+ * value and no escape. It checks no syntax, which is left to the reading of the rows. */
+bool json_flat_skim(struct json_member *members, size_t count, struct slice rows, uint64_t *lines);
