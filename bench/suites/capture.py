@@ -64,20 +64,20 @@ def drain_debezium(debezium: Pipeline) -> Timing:
     return Timing(seconds, int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024)
 
 
-def small_tables(bench: Bench) -> None:
+def small_tables(bench: Bench, partitions: int) -> None:
     with ExitStack() as stack:
-        kafka = stack.enter_context(closing(KafkaServer(heap="1g", flags=())))
+        kafka = stack.enter_context(closing(KafkaServer(partitions, heap="1g", flags=())))
         database = stack.enter_context(closing(Postgres(bench.servers, bench.folder)))
         names = [f"orders_{number}" for number in range(SMALL_TABLES)]
         for name in names:
             filled = f"{TABLE}; {ROWS} FROM generate_series(1::bigint, {SMALL_ROWS}) i"
             database.execute(filled.replace(" orders ", f" {name} "))
-        capture = Capture(database, bench.folder / "small", kafka=kafka, schemas=True)
+        capture = Capture(database, bench.folder / f"small{partitions}", kafka=kafka, schemas=True)
         stack.callback(capture.close)
         ours = drain(capture)
         if any(kafka.record_count(capture.topic(name)) != SMALL_ROWS for name in names):
             raise RuntimeError("capture did not deliver each row once")
-    work = f"capture, {SMALL_TABLES} small tables into new topics"
+    work = f"capture, {SMALL_TABLES} small tables into new {partitions}-partition topics"
     bench.report_absolute(work, ours.seconds, "s", at_most=20, megabytes=ours.megabytes)
     check_memory(work, ours)
 
@@ -124,5 +124,6 @@ def backlog(bench: Bench) -> None:
 
 
 def run(bench: Bench) -> None:
-    small_tables(bench)
+    small_tables(bench, partitions=1)
+    small_tables(bench, partitions=3)
     backlog(bench)

@@ -105,7 +105,8 @@ def test_json_lines_from_postgres(postgres, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "member", ['"late":"x"', '"late" :"x"', '"late"\t: 1', '"a\\"id":2', '"late":{"id":1}', '"did":1']
+    "member",
+    ['"late":"x"', '"late" :"x"', '"late"\t: 1', '"a\\"id":2', '"late":{"id":1}', '"did":1'],
 )
 def test_a_member_that_first_appears_late_is_compared(write, member):
     rows = "".join(f'{{"id":{n}}}\n' for n in range(20000))

@@ -233,12 +233,12 @@ ALWAYS_INLINE uint64_t name_ends(const char *at, byte_vector *newlines, byte_vec
 static bool note_kinds_after(struct json_member *members, size_t count, struct json_member **next,
                              struct slice rows, const uint32_t *colons, size_t colon_count)
 {
-    static const uint8_t kinds[256] = {['"'] = 1 << JSON_STRING, ['n'] = 1 << JSON_NULL,
-        ['t'] = 1 << JSON_TRUE, ['f'] = 1 << JSON_FALSE, ['-'] = 1 << JSON_NUMBER,
-        ['0'] = 1 << JSON_NUMBER, ['1'] = 1 << JSON_NUMBER, ['2'] = 1 << JSON_NUMBER,
-        ['3'] = 1 << JSON_NUMBER, ['4'] = 1 << JSON_NUMBER, ['5'] = 1 << JSON_NUMBER,
-        ['6'] = 1 << JSON_NUMBER, ['7'] = 1 << JSON_NUMBER, ['8'] = 1 << JSON_NUMBER,
-        ['9'] = 1 << JSON_NUMBER};
+    static const uint8_t kinds[256] = {
+        ['"'] = 1 << JSON_STRING, ['n'] = 1 << JSON_NULL,   ['t'] = 1 << JSON_TRUE,
+        ['f'] = 1 << JSON_FALSE,  ['-'] = 1 << JSON_NUMBER, ['0'] = 1 << JSON_NUMBER,
+        ['1'] = 1 << JSON_NUMBER, ['2'] = 1 << JSON_NUMBER, ['3'] = 1 << JSON_NUMBER,
+        ['4'] = 1 << JSON_NUMBER, ['5'] = 1 << JSON_NUMBER, ['6'] = 1 << JSON_NUMBER,
+        ['7'] = 1 << JSON_NUMBER, ['8'] = 1 << JSON_NUMBER, ['9'] = 1 << JSON_NUMBER};
     struct json_member *const last = members + count - 1, *member = *next;
     for (size_t i = 0; i < colon_count; i++) {
         const char *value = rows.data + colons[i] + 1;
@@ -276,7 +276,8 @@ bool json_flat_skim(struct json_member *members, size_t count, struct slice rows
             uint64_t ends = name_ends(rows.data + offset, &newlines, &odd);
             do { /* four at a time, as the end of a shorter loop is mispredicted */
                 for (int j = 0; j < 4; j++, ends &= ends - 1) {
-                    colons[listed] = (uint32_t)offset + (uint32_t)__builtin_ctzll(ends | UINT64_C(1) << 63);
+                    colons[listed] =
+                        (uint32_t)offset + (uint32_t)__builtin_ctzll(ends | UINT64_C(1) << 63);
                     listed += ends != 0;
                 }
             } while (ends);

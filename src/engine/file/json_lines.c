@@ -195,7 +195,8 @@ static bool read_lines(struct member_search *search, struct member_searcher *wor
 static bool search_lines(struct member_searcher *worker, struct error *err)
 {
     struct json_lines *lines = &worker->lines;
-    if (json_flat_skim(lines->members, lines->member_count, buffer_slice(&worker->chunk), &worker->rows))
+    if (json_flat_skim(lines->members, lines->member_count, buffer_slice(&worker->chunk),
+                       &worker->rows))
         return true;
     for (struct slice rows = buffer_slice(&worker->chunk); rows.length; worker->rows++) {
         if (json_flat_note_kinds(lines->members, lines->member_count, &rows))

@@ -53,7 +53,7 @@ class KafkaServer(Server):
 
     stop_signal = signal.SIGKILL
 
-    def __init__(self, **java_options):
+    def __init__(self, partitions=3, **java_options):
         super().__init__()
         self.java_options = java_options
         self.secure_port, controller = free_port(), free_port()
@@ -75,7 +75,7 @@ class KafkaServer(Server):
                     "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
                 ),
                 "log.dirs": self.folder / "data",
-                "num.partitions": 3,
+                "num.partitions": partitions,
                 "offsets.topic.replication.factor": 1,
                 "offsets.topic.num.partitions": 1,
                 "transaction.state.log.replication.factor": 1,
