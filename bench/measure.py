@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support.engines.postgres import PostgresServer, postgres_program
+from tests.support.environments import python_bin
 from tests.support.program import RELEASE, ROOT, environment
 from tests.support.servers import Servers
 
@@ -58,6 +59,12 @@ def measure(
 
 def cutover(*arguments: str | Path) -> Command:
     return [RELEASE, *arguments]
+
+
+def reladiff(url: str, source: str, target: str) -> Command:
+    """As between two servers. Given one URL twice, it would join the tables in the server."""
+    flags = ["-k", "order_id", "-c", "%", "-j", "2", "--algorithm", "hashdiff"]
+    return [python_bin("reladiff") / "reladiff", url, source, url, target, *flags]
 
 
 def psql(url: str, *arguments: str | Path) -> Command:

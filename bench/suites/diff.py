@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from bench.measure import Bench, Command, copy_binary, cutover, measure, psql
+from bench.measure import Bench, Command, copy_binary, cutover, measure, psql, reladiff
 from tests.support.environments import python_bin
 
 DUCKDB = """
@@ -43,9 +43,7 @@ def postgres(bench: Bench) -> None:
     equal = diff_tables(bench, source, "orders_copy")
     plain = measure(equal)
     bench.report("The equal pair with --parity", measure([*equal, "--parity"]), "without", plain)
-    reladiff = python_bin("reladiff") / "reladiff"
-    columns = ["-k", "order_id", "-c", "%", "-j", "2"]
-    theirs = measure([reladiff, url, source, url, "orders_copy", *columns], runs=1)
+    theirs = measure(reladiff(url, source, "orders_copy"), runs=1)
     bench.report("PostgreSQL, equal", plain, "reladiff", theirs)
 
 

@@ -1,8 +1,7 @@
 """`cutover diff --pushdown both` beside reladiff, with both tables behind one slow link."""
 
-from bench.measure import Bench, Command, Timing, cutover, measure
+from bench.measure import Bench, Command, Timing, cutover, measure, reladiff
 from tests.support.engines.postgres import PostgresServer
-from tests.support.environments import python_bin
 from tests.support.proxy import Proxy
 
 ROWS = 1_000_000
@@ -11,11 +10,6 @@ LINK = {"round_trip_ms": 30, "megabits": 100}
 
 def ours(url: str, source: str, target: str, *flags: str) -> Command:
     return cutover("diff", url, url, "--table", f"{source}={target}", *flags)
-
-
-def reladiff(url: str, source: str, target: str) -> Command:
-    columns = ["-k", "order_id", "-c", "%", "-j", "2"]
-    return [python_bin("reladiff") / "reladiff", url, source, url, target, *columns]
 
 
 def counted(proxy: Proxy, command: Command, exit_code: int, runs: int = 1) -> tuple[Timing, int]:
