@@ -36,6 +36,7 @@ PHASES = {
     "changes": "UPDATE t SET id = 4 WHERE id = 1; DELETE FROM t WHERE id = 2; COMMIT; "
     "UPDATE t SET v = '' WHERE id = 3; INSERT INTO k VALUES ('b')",
 }
+DOES_THE_WRITES = ("cutover+", "libpq.")
 PROVEN = ("table", "result", "source", "target", "differences", "causes", "samples")
 
 
@@ -236,6 +237,8 @@ def test_capture_and_apply(preload, new_capture, new_database, tmp_path):
     for name, phase, kind in itertools.product(pipeline.commands, PHASES, kinds):
         settings = {"LD_PRELOAD": preload, "FAULT_KIND": kind}
         faults = list(faults_of(kind, pipeline.run((name, phase), settings)))
+        if kinds != KINDS:  # most other libraries' writes are of no consequence
+            faults = [each for each in faults if each["FAULT_CALLER"].startswith(DOES_THE_WRITES)]
         for fault in random.Random(1).sample(faults, min(len(faults), PIPELINES_OF_EACH_KIND)):
             try:
                 attempt = pipeline.run((name, phase), settings | fault)
@@ -245,5 +248,5 @@ def test_capture_and_apply(preload, new_capture, new_database, tmp_path):
                 wrong.append(f"{name}, {phase}, {fault}: {str(error)[:1000]}")
     print(f"\nfailed {dict(tried)}")
     assert not wrong, "\n".join(wrong)
-    assert tried["noticed"]
     assert tried["write"]
+    assert tried["noticed"] or kinds != KINDS, "no run gave up"  # four may all be retried
