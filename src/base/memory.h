@@ -8,6 +8,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
 #define NEVER_NULL __attribute__((returns_nonnull))
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
 /* Appends a zeroed element to a heap array that only this macro has grown, and yields its address.
  * The capacity is implied by the count. */

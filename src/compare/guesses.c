@@ -63,7 +63,7 @@ void guesses_free(struct guesses *guesses)
 }
 
 /* Tells apart the spellings of one value. For common ones, a few characters do. */
-__attribute__((always_inline)) static inline uint64_t
+ALWAYS_INLINE uint64_t
 spelling_code(struct slice text, enum family family, bool is_common)
 {
     struct value unused;
@@ -77,7 +77,7 @@ spelling_code(struct slice text, enum family family, bool is_common)
 }
 
 /* Every cell is NULL or a common spelling. Inlined, so that each family has its own loop. */
-__attribute__((always_inline)) static inline uint64_t
+ALWAYS_INLINE uint64_t
 sum_common_texts(const struct rows *rows, size_t pair, enum family family)
 {
     uint64_t sum = 0;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/engine.h"
+#include "engine/target_state.h"
 
 const struct target_ops *target_find(const char *endpoint, struct error *err)
 {
@@ -153,13 +154,6 @@ bool target_select(struct target *target, const char *name, const char *conditio
     return ok || failed_to_read(target, err);
 }
 
-static bool keep_state(void *context, const struct value *cells)
-{
-    if (cells[1].kind == VALUE_TEXT)
-        *(char **)context = mem_substring(cells[1].data, cells[1].length);
-    return false;
-}
-
 bool target_take_topic(struct target *target, const char *topic, char **state, struct error *err)
 {
     *state = NULL;
@@ -168,7 +162,7 @@ bool target_take_topic(struct target *target, const char *topic, char **state, s
     if (target->ops->read_state)
         return target->ops->read_state(target, topic, state, err);
     char *condition = mem_format("topic = '%s'", topic);
-    bool ok = target_select(target, target->state_table, condition, keep_state, state, err);
+    bool ok = target_select(target, target->state_table, condition, target_state_keep, state, err);
     free(condition);
     return ok;
 }

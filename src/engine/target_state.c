@@ -35,7 +35,7 @@ const struct json *target_state_parse(const char *text, const char *topic, struc
     return NULL;
 }
 
-static bool keep_text(void *context, const struct value *cells)
+bool target_state_keep(void *context, const struct value *cells)
 {
     if (cells[1].kind == VALUE_TEXT)
         *(char **)context = mem_substring(cells[1].data, cells[1].length);
@@ -51,7 +51,7 @@ static bool read_text(struct source *source, const char *schema, const char *nam
         source_describe(source, &(struct table_request){.name = sql, .where = condition}, err);
     *text = NULL;
     bool ok = table ? table->column_count < 2 ||
-                          table_visit_all(table, QUERY_ROW_LIMIT, keep_text, text, err)
+                          table_visit_all(table, QUERY_ROW_LIMIT, target_state_keep, text, err)
                     : err->kind == ERROR_NO_TABLE;
     table_free(table);
     free(sql);

@@ -11,6 +11,8 @@ NEVER_NULL char *target_state_key(const char *topic);
  * of a later format. */
 const struct json *target_state_parse(const char *text, const char *topic, struct arena *arena,
                                       struct error *err);
+/* A row_visitor for a row of that table. It copies the state's text to a `char *`, and stops. */
+bool target_state_keep(void *context, const struct value *cells);
 /* In the source's snapshot, and so of one instant with its rows. `schema` may be NULL. `*state` is
  * NULL if `apply` has written none there. */
 bool target_state_read(struct source *source, const char *schema, const char *topic,

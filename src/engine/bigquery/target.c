@@ -12,6 +12,7 @@
 #include "base/hash.h"
 #include "value/calendar.h"
 #include "value/number.h"
+#include "engine/target_state.h"
 
 enum {
     CLUSTER_COLUMNS = 4,
@@ -262,18 +263,11 @@ static bool claim(struct target *target, const char *topic, struct error *err)
     return ok;
 }
 
-static bool keep_state(void *context, const struct value *cells)
-{
-    if (cells[1].kind == VALUE_TEXT)
-        *(char **)context = mem_substring(cells[1].data, cells[1].length);
-    return false;
-}
-
 static bool read_state(struct target *target, const char *topic, char **state, struct error *err)
 {
     char *table = topic_table_sql(bigquery_target_of(target), topic);
     char *condition = mem_format("topic = '%s'", topic);
-    bool ok = target_select(target, table, condition, keep_state, state, err);
+    bool ok = target_select(target, table, condition, target_state_keep, state, err);
     free(condition);
     free(table);
     return ok;

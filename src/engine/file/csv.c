@@ -314,7 +314,7 @@ static struct value escaped_cell(const struct strings *markers, struct csv_field
 }
 
 /* Inlined, so that CSV's loop has no test for escapes. */
-__attribute__((always_inline)) static inline bool
+ALWAYS_INLINE bool
 split_rows(struct csv_scan *scan, struct csv_worker *worker, struct batch *batch,
            const bool has_escapes, struct error *err)
 {

@@ -5,8 +5,6 @@
 #include "base/json.h"
 #include "engine/file/fields.h"
 
-#define ALWAYS_INLINE __attribute__((always_inline)) static inline
-
 enum { STEP = 16, KEY_HEAD = 2 * STEP, BLOCK = 4 * STEP, BLOCKS_AT_ONCE = 32 };
 _Static_assert((int)FIELD_BLOCK >= (int)BLOCK, "a block may start at the last byte");
 

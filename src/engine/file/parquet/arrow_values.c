@@ -11,8 +11,6 @@
 #include "value/decimal.h"
 #include "value/number.h"
 
-#define ALWAYS_INLINE __attribute__((always_inline)) static inline
-
 enum { JULIAN_DAY_OF_1970 = 2440588, DECIMAL_BYTE_LIMIT = 512 };
 
 struct conversion {
