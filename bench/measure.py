@@ -61,6 +61,15 @@ def cutover(*arguments: str | Path) -> Command:
     return [RELEASE, *arguments]
 
 
+def duckdb_join(*files: Path) -> Command:
+    """A full join of two files of orders on their rows' hashes."""
+    left, right = (f"(SELECT order_id, hash(t) AS h FROM '{file}' t)" for file in files)
+    query = f"SELECT count(*) FROM {left} a FULL JOIN {right} b USING (order_id) "
+    query += "WHERE a.h IS DISTINCT FROM b.h"
+    script = "import sys, duckdb; print(duckdb.sql(sys.argv[1]).fetchall())"
+    return [python_bin("duckdb") / "python", "-c", script, query]
+
+
 def reladiff(url: str, source: str, target: str) -> Command:
     """As between two servers. Given one URL twice, it would join the tables in the server."""
     flags = ["-k", "order_id", "-c", "%", "-j", "2", "--algorithm", "hashdiff"]

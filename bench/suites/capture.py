@@ -75,7 +75,7 @@ def small_tables(bench: Bench, partitions: int) -> None:
         capture = Capture(database, bench.folder / f"small{partitions}", kafka=kafka, schemas=True)
         stack.callback(capture.close)
         ours = drain(capture)
-        if any(kafka.record_count(capture.topic(name)) != SMALL_ROWS for name in names):
+        if any(kafka.record_count(capture.topic(name), partitions) != SMALL_ROWS for name in names):
             raise RuntimeError("capture did not deliver each row once")
     work = f"capture, {SMALL_TABLES} small tables into new {partitions}-partition topics"
     bench.report_absolute(work, ours.seconds, "s", at_most=20, megabytes=ours.megabytes)

@@ -3,16 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from bench.measure import Bench, Command, copy_binary, cutover, measure, psql, reladiff
-from tests.support.environments import python_bin
-
-DUCKDB = """
-import sys, duckdb
-side = "(SELECT order_id, hash(t) AS h FROM read_csv('{}') t)"
-print(duckdb.sql(
-    f"SELECT count(*) FROM {side.format(sys.argv[1])} a FULL JOIN {side.format(sys.argv[2])} b "
-    "USING (order_id) WHERE a.h IS DISTINCT FROM b.h").fetchall())
-"""
+from bench.measure import Bench, Command, copy_binary, cutover, duckdb_join, measure, psql, reladiff
 
 
 def export(bench: Bench, table: str) -> Path:
@@ -48,7 +39,6 @@ def postgres(bench: Bench) -> None:
 
 
 def files(bench: Bench) -> None:
-    python = python_bin("duckdb") / "python"
     source = export(bench, bench.orders("orders"))
     cases = [
         ("equal", "orders_copy", 0, 0, 0.33),
@@ -56,7 +46,7 @@ def files(bench: Bench) -> None:
     ]
     for work, table, every, code, at_most in cases:
         target = export(bench, bench.orders(table, every))
-        theirs = measure([python, "-c", DUCKDB, source, target])
+        theirs = measure(duckdb_join(source, target))
         ours = measure(cutover("diff", source, target, "--key", "order_id"), exit_code=code)
         bench.report(f"CSV, {work}", ours, "DuckDB", theirs, at_most)
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench.measure import SCALE, Bench, cutover, measure
+from bench.measure import SCALE, Bench, cutover, duckdb_join, measure
 from tests.support.environments import python_bin
 
 # The rows of orders.sql. Exporting them from PostgreSQL would take longer than all the rest.
@@ -28,13 +28,6 @@ import sys, pyarrow.parquet as pq
 table = pq.read_table(f"{sys.argv[1]}.parquet")
 pq.write_table(table, f"{sys.argv[1]}.whole.parquet", row_group_size=len(table))
 """
-DUCKDB = """
-import sys, duckdb
-side = "(SELECT order_id, hash(t) AS h FROM '{}' t)"
-print(duckdb.sql(
-    f"SELECT count(*) FROM {side.format(sys.argv[1])} a FULL JOIN {side.format(sys.argv[2])} b "
-    "USING (order_id) WHERE a.h IS DISTINCT FROM b.h").fetchall())
-"""
 
 
 def export(name: Path, every: int) -> None:
@@ -54,7 +47,7 @@ def run(bench: Bench) -> None:
     ]
     for work, suffix, at_most in cases:
         files = [name.with_suffix(suffix) for name in names]
-        theirs = measure([python_bin("duckdb") / "python", "-c", DUCKDB, *files])
+        theirs = measure(duckdb_join(*files))
         ours = measure(cutover("diff", *files, "--key", "order_id"), exit_code=1)
         bench.report(f"{work}, 1,000 rows changed", ours, "DuckDB", theirs, at_most)
         for file in files:

@@ -63,8 +63,7 @@ void guesses_free(struct guesses *guesses)
 }
 
 /* Tells apart the spellings of one value. For common ones, a few characters do. */
-ALWAYS_INLINE uint64_t
-spelling_code(struct slice text, enum family family, bool is_common)
+ALWAYS_INLINE uint64_t spelling_code(struct slice text, enum family family, bool is_common)
 {
     struct value unused;
     if (family == FAMILY_NUMBER && (is_common || read_common_number(text, true, &unused)))
@@ -77,8 +76,7 @@ spelling_code(struct slice text, enum family family, bool is_common)
 }
 
 /* Every cell is NULL or a common spelling. Inlined, so that each family has its own loop. */
-ALWAYS_INLINE uint64_t
-sum_common_texts(const struct rows *rows, size_t pair, enum family family)
+ALWAYS_INLINE uint64_t sum_common_texts(const struct rows *rows, size_t pair, enum family family)
 {
     uint64_t sum = 0;
     const struct value *cell = &rows->batch->cells[pair];

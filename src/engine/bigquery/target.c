@@ -10,9 +10,9 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "engine/target_state.h"
 #include "value/calendar.h"
 #include "value/number.h"
-#include "engine/target_state.h"
 
 enum {
     CLUSTER_COLUMNS = 4,

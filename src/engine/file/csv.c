@@ -314,9 +314,8 @@ static struct value escaped_cell(const struct strings *markers, struct csv_field
 }
 
 /* Inlined, so that CSV's loop has no test for escapes. */
-ALWAYS_INLINE bool
-split_rows(struct csv_scan *scan, struct csv_worker *worker, struct batch *batch,
-           const bool has_escapes, struct error *err)
+ALWAYS_INLINE bool split_rows(struct csv_scan *scan, struct csv_worker *worker, struct batch *batch,
+                              const bool has_escapes, struct error *err)
 {
     const size_t header_width = scan->file->header.width;
     const struct strings *markers = scan->file->settings->file.null_markers;

@@ -138,9 +138,8 @@ class KafkaServer(Server):
         own = {"partitioner": "murmur2_random", "enable.idempotence": True}
         return Producer(self.client_settings() | own | (settings or {}))
 
-    def record_count(self, topic):
-        """Of a topic with the usual three partitions."""
-        asked = {TopicPartition(topic, each): OffsetSpec.latest() for each in range(3)}
+    def record_count(self, topic, partitions=3):
+        asked = {TopicPartition(topic, each): OffsetSpec.latest() for each in range(partitions)}
         return sum(end.result().offset for end in self.admin.list_offsets(asked).values())
 
     def dump(self, topic):
