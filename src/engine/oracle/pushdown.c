@@ -20,7 +20,7 @@
     "SUBSTR(TO_CHAR(" moment ", 'YYYY-MM-DD'), 3) <> '00-02-29' THEN " text " END"
 #define TIMESTAMP(moment)                                                                          \
     IF_GREGORIAN(moment, "RTRIM(RTRIM(TO_CHAR(" moment ", 'YYYY-MM-DD HH24:MI:SS.FF9'), '0'), "    \
-                                                       "'.')")
+                         "'.')")
 
 #define HEX(bytes) "LOWER(RAWTOHEX(" bytes "))"
 #define WORD(start) "TO_NUMBER(SUBSTR(@, " start ", 15), 'XXXXXXXXXXXXXXX')"
