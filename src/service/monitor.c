@@ -112,9 +112,11 @@ static unsigned add_answer(struct buffer *out, const struct monitor *monitor, co
     if (strcmp(path, "/metrics") == 0) {
         *type = "text/plain; version=0.0.4; charset=utf-8";
         add_metrics(out, monitor);
-    } else if (!monitor->type) {
+        return MHD_HTTP_OK;
+    }
+    if (!monitor->type)
         return add_refusal(out, monitor, MHD_HTTP_NOT_FOUND);
-    } else if (strcmp(path, "/connectors") == 0 || strcmp(path, "/connectors/") == 0) {
+    if (strcmp(path, "/connectors") == 0 || strcmp(path, "/connectors/") == 0) {
         buffer_add_char(out, '[');
         json_write_string(out, slice_of(monitor->name));
         buffer_add_char(out, ']');
