@@ -499,12 +499,21 @@ static bool starts_copy(const PGresult *result)
     return status == PGRES_COPY_OUT || status == PGRES_COPY_IN || status == PGRES_COPY_BOTH;
 }
 
+/* If an allocation fails at the start of a COPY, libpq says that it is busy, though the whole reply
+ * may have come. It parses that message again at the next call. */
+static bool needs_input(PGconn *connection)
+{
+    if (!PQisBusy(connection))
+        return false;
+    return PQisBusy(connection);
+}
+
 PGresult *postgres_result(PGconn *connection, struct error *err)
 {
     PGresult *last = NULL;
     bool ok = true;
     while (!starts_copy(last) && !postgres_is_lost(connection)) {
-        if (PQisBusy(connection)) {
+        if (needs_input(connection)) {
             struct error later;
             ok &= postgres_receive(connection, ok ? err : &later);
             continue;
@@ -537,7 +546,7 @@ void postgres_pipeline_check(PGconn *connection, bool has_worked)
 PGresult *postgres_pipeline_result(PGconn *connection)
 {
     struct error ignored;
-    while (!postgres_is_lost(connection) && PQisBusy(connection))
+    while (!postgres_is_lost(connection) && needs_input(connection))
         exchange(connection, PQflush(connection) > 0 ? POLLIN | POLLOUT : POLLIN, &ignored);
     PGresult *result = postgres_is_lost(connection) ? NULL : PQgetResult(connection);
     if (result && PQresultStatus(result) == PGRES_FATAL_ERROR)
